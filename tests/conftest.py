@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tflower.cli.main import main
+from tflower.ir.definition import Callback
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # TensorFlow's own kernels are the reference
@@ -45,3 +46,18 @@ def cli(capsys):
         return status, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def fired(monkeypatch):
+    """The names of the functions that have returned a replacement."""
+    names, call = set(), Callback.__call__
+
+    def recording(self, *arguments):
+        result = call(self, *arguments)
+        if result is not None:
+            names.add(self.function.__name__)
+        return result
+
+    monkeypatch.setattr(Callback, "__call__", recording)
+    return names

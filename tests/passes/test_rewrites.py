@@ -11,7 +11,6 @@ from tests.programs import evaluate, module_of, op_names, weights
 from tflower import pipeline
 from tflower.dialects import tf
 from tflower.ir import Rules, const, dtypes
-from tflower.ir.definition import Callback
 
 PASSES = [
     "activations",
@@ -344,21 +343,6 @@ RULES = {
         lambda x: tf.Transpose(x, [2, 1, 0]),
     ),
 }
-
-
-@pytest.fixture
-def fired(monkeypatch):
-    """The names of the functions that have returned a replacement."""
-    names, call = set(), Callback.__call__
-
-    def recording(self, *arguments):
-        result = call(self, *arguments)
-        if result is not None:
-            names.add(self.function.__name__)
-        return result
-
-    monkeypatch.setattr(Callback, "__call__", recording)
-    return names
 
 
 def optimized(build, shape):

@@ -1,0 +1,16 @@
+"""Finds the rewrite rules of a package, so that a table of tests can be held complete."""
+
+import pkgutil
+from importlib import import_module
+
+from tflower.ir import Rules
+
+
+def rule_names(package):
+    """The names of the functions that `package`, or any module under it, adds to a module-level `Rules`."""
+    root = import_module(package)
+    inner = pkgutil.walk_packages(getattr(root, "__path__", []), f"{package}.")
+    modules = [root, *(import_module(module.name) for module in inner)]
+    tables = [value for module in modules for value in vars(module).values() if isinstance(value, Rules)]
+    functions = [rule.function for rules in Rules(*tables).by_root.values() for rule in rules]
+    return {function.__name__ for function in functions if function.__module__.startswith(package)}
