@@ -1,0 +1,53 @@
+from tests.passes.table import GRID, IMAGE, ROW, conv, layer_norm
+from tests.programs import weights
+from tflower.dialects import tf
+
+
+def attention(x, weight):
+    return (tf.Transpose(tf.Reshape(x @ weight, [-1, 2, 2]), [1, 0, 2]) @ tf.Reshape(x, [2, 2, -1])) / 3.0
+
+
+def shared(x, second_scale):
+    filter = weights(3, 3, 4, 4)
+    return conv(x, filter) * weights(4), conv(tf.Tanh(x), filter) * weights(4, seed=second_scale)
+
+
+ROWS = {
+    "merge_biases": (
+        IMAGE,
+        lambda x: conv(x) + weights(4) + weights(1, 1, 4),
+        "AddV2 Convolve",
+        lambda x: conv(x) + weights(4) + weights(6, 4),
+    ),
+    "scale_output": (
+        IMAGE,
+        lambda x: (conv(x) + weights(4)) * weights(4, seed=1),
+        "AddV2 Convolve",
+        lambda x: conv(x) * weights(6, 1),
+    ),
+    "scale_output/adjoint": (
+        ROW,
+        lambda x: tf.MatMul(x, weights(5, 4), transpose_b=True) / weights(5),
+        "BatchMatMulV2",
+        lambda x: [y := x @ weights(4, 4), y * 3],
+    ),
+    "scale_output/attention": (
+        ROW,
+        lambda x: attention(x, weights(4, 4)),
+        "BatchMatMulV2 BatchMatMulV2 Reshape Reshape Transpose",
+        lambda x: attention(x, tf.Transpose(x, [1, 0]) @ x),
+    ),
+    "scale_output/shared": (IMAGE, lambda x: shared(x, 0), "Convolve Convolve Tanh", lambda x: shared(x, 1)),
+    "absorb_normalization_weights": (
+        GRID,
+        lambda x: layer_norm(x) @ weights(4, 5),
+        "AddV2 BatchMatMulV2 Standardize",
+        lambda x: (y := layer_norm(x)) @ weights(4, 4) + y,
+    ),
+    "absorb_normalization_weights/conv": (
+        IMAGE,
+        lambda x: conv(layer_norm(x), padding="VALID"),
+        "AddV2 Convolve Standardize",
+        lambda x: conv(layer_norm(x)),
+    ),
+}
