@@ -1,0 +1,70 @@
+"""Ops in terms of others, for the cases that the kernels of several targets lack or get wrong.
+
+The functions that take an op's operands and attributes are rules, which a target adds under its own conditions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tflower.dialects import tf
+from tflower.dialects.tf.extents import extent, i32, iota
+from tflower.dialects.tf.stateless_random import FRACTION_BITS
+from tflower.dialects.tf.support import Extent, sizes
+from tflower.ir import DType, Value
+
+
+def larger(a: Extent, b: Extent) -> Extent:
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else extent(tf.Maximum(a, b))
+
+
+def smaller(a: Extent, b: Extent) -> Extent:
+    return min(a, b) if isinstance(a, int) and isinstance(b, int) else extent(tf.Minimum(a, b))
+
+
+def broadcast_extent(extents: Sequence[Extent]) -> Extent:
+    """The size that these broadcast to along one axis."""
+    known: list[Extent] = [each for each in extents if isinstance(each, int) and each != 1]
+    computed: list[Extent] = [each for each in extents if isinstance(each, Value)]
+    result, *others = known[:1] or computed or [1]
+    for other in others:
+        result = tf.SelectV2(tf.Equal(other, 1), result, other)
+    return result
+
+
+def float_range(start: Value, limit: Value, delta: Value) -> Value | None:
+    """By multiplying. A kernel that adds step after step drifts."""
+    if start.dtype.is_integer:
+        return None
+    start, limit, delta = (tf.Reshape(each, []) for each in (start, limit, delta))
+    return tf.cast(iota(i32(tf.Ceil((limit - start) / delta))), start.dtype) * delta + start
+
+
+def integer_power(x: Value, y: Value) -> Value | None:
+    """By repeated squaring, which wraps round as TensorFlow's kernel does."""
+    if not x.dtype.is_integer:
+        return None
+    if y.constant is not None:
+        bits = int(y.constant.max(initial=0)).bit_length()
+    else:
+        bits = y.dtype.bits - (y.dtype.kind == "int")
+    result = tf.SelectV2(tf.Equal(y % 2, 1), x, 1)
+    for bit in range(1, bits):
+        x = x * x
+        result = result * tf.SelectV2(tf.Equal(y / (1 << bit) % 2, 1), x, 1)
+    return result
+
+
+def gather_whole(params: Value, indices: Value) -> Value | None:
+    """A GatherNd whose indices have no coordinates, so that each picks all of `params`."""
+    if not indices.type.shape or indices.shape[-1] != 0:
+        return None
+    return tf.BroadcastTo(params, [*sizes(indices)[:-1], *sizes(params)])
+
+
+def narrowed_uniform(samples: Value, dtype: DType) -> Value:
+    """Draws from [0, 1) in `dtype`. Rounding to the nearest 16-bit float could reach 1, so they are rounded down."""
+    if dtype.bits == 16:
+        steps = 1 << FRACTION_BITS[dtype.name]
+        samples = tf.Floor(samples * steps) / steps
+    return tf.cast(samples, dtype)
