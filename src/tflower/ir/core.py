@@ -134,6 +134,17 @@ class Op:
     def result(self) -> Value:
         return self.results[0]
 
+    @property
+    def parent(self) -> Op | None:
+        """The op whose region holds this one."""
+        return None if self.block is None else self.block.parent
+
+    def ancestors(self) -> Iterator[Op]:
+        op = self.parent
+        while op is not None:
+            yield op
+            op = op.parent
+
     def set_operands(self, operands: Iterable[Value]) -> None:
         operands = list(operands)
         for operand in self.operands:

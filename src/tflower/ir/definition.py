@@ -9,9 +9,10 @@ attributes they name as keyword-only parameters. They may also name `op`, and ev
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from enum import IntEnum
 from functools import cached_property
+from importlib import import_module
 from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
 
 from tflower.errors import InvalidModel
@@ -130,7 +131,35 @@ class OpDef(Generic[Result]):
         return self.name
 
 
-REGISTRY: dict[str, OpDef[Any]] = {}
+class Registry(MutableMapping[str, OpDef[Any]]):
+    """Ops by name. The modules in `deferred` define more, and load once a name is missing or all are wanted."""
+
+    def __init__(self) -> None:
+        self.deferred: list[str] = []
+        self._ops: dict[str, OpDef[Any]] = {}
+
+    def _complete(self) -> dict[str, OpDef[Any]]:
+        for module in self.deferred:
+            import_module(module)
+        return self._ops
+
+    def __getitem__(self, name: str) -> OpDef[Any]:
+        return self._ops.get(name) or self._complete()[name]
+
+    def __setitem__(self, name: str, definition: OpDef[Any]) -> None:
+        self._ops[name] = definition
+
+    def __delitem__(self, name: str) -> None:
+        del self._ops[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._complete())
+
+    def __len__(self) -> int:
+        return len(self._complete())
+
+
+REGISTRY = Registry()
 _UNKNOWN_OPS: dict[str, OpDef[Any]] = {}
 
 

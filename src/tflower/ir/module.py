@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tflower.ir.builder import Builder
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import Effect, OpDef
 from tflower.ir.types import Type
@@ -86,6 +87,13 @@ class Module(Op):
         function = self.add(Function("__initializer"))
         function.attributes[INITIALIZER_TYPE] = "init_op"
         return function
+
+    def initializing(self) -> Builder:
+        """Builds at the end of the initializer, which is made if there is none."""
+        if (function := self.initializer) is None:
+            function = self.add_initializer()
+            function.finish([])
+        return Builder.ahead_of(function.body.terminator)
 
     @property
     def functions(self) -> dict[str, Function]:

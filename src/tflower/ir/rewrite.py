@@ -187,8 +187,8 @@ class _Driver:
     def _revisit_users(self, value: Value, stale: bool) -> None:
         users = list(value.uses)
         for user in value.uses:
-            if user.definition.is_terminator and user.block is not None and user.block.parent is not None:
-                users.append(user.block.parent)
+            if user.definition.is_terminator and user.parent is not None:
+                users.append(user.parent)
         if stale:
             self._stale.update(users)
         self._push(users)
