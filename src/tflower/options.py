@@ -13,8 +13,6 @@ Samples = StrPath | Iterable[Any]  # an .npz file, a folder of them, or feeds
 Paths = StrPath | Sequence[StrPath]
 Numbers = float | str | Sequence[float]  # as text, with commas between them
 
-PROFILES = ("default", "micro", "gpu")
-
 
 class ReadOptions(NamedTuple):
     """Empty choices mean all signatures, the only tag set or else `serve`, and inferred inputs and outputs."""
@@ -53,22 +51,8 @@ class ConvertOptions(NamedTuple):
     description: str | None = None
 
     def resolved(self) -> ConvertOptions:
-        """These options, checked, as the steps before writing see them: a C array is a .tflite file for Micro."""
-        if self.profile not in PROFILES:
-            raise UsageError(f"--profile must be one of {', '.join(PROFILES)}, not {self.profile!r}")
-        if self.to == "c":
-            if self.profile == "gpu":
-                raise UsageError("a C array is for TFLite Micro, so it cannot have --profile gpu")
-            return self._replace(to="tflite", profile="micro").resolved()
-        has_profile = self.profile != "default" and (self.to, self.profile) != ("onnx", "gpu")
-        flags = {"--profile": has_profile, "--min-runtime": self.release, "metadata": self.describes}
-        if self.to != "tflite" and any(flags.values()):
-            raise UsageError(f"{next(flag for flag in flags if flags[flag])} is for TFLite only, not for {self.to}")
-        if self.profile == "micro" and self.quantize in ("float16", "dynamic", "int4"):
-            raise UsageError(f"TFLite Micro has no kernels for --quantize {self.quantize}; use int8 or int16x8")
-        if self.profile == "gpu" and self.quantize in ("int16x8", "int4"):
-            raise UsageError(f"the GPU delegate has no kernels for --quantize {self.quantize}; use float16 or int8")
-        return self
+        """These options as the steps before writing see them: a C array is a .tflite file for Micro."""
+        return self._replace(to="tflite", profile="micro") if self.to == "c" else self
 
     @property
     def release(self) -> tuple[int, ...] | None:

@@ -63,7 +63,6 @@ def read(path: StrPath, options: ReadOptions) -> Module:
 
 def fit_interface(module: Module, options: ConvertOptions) -> list[str]:
     """Change the signatures as a profile needs. Returns notes for the user."""
-    options = options.resolved()
     if options.to != "tflite" or options.profile == "default":
         return []
     from tflower.targets.tflite import profiles

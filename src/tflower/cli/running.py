@@ -1,13 +1,29 @@
-"""What both commands do around their work: loading plugins, and turning failures into an exit status."""
+"""What both commands do around their work: setting the process up, loading plugins, and turning failures into an exit status."""
 
 from __future__ import annotations
 
+import gc
 import os
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from tflower.cli import terminal
 from tflower.errors import TflowerError, UsageError
+
+
+@contextmanager
+def whole_process() -> Iterator[None]:
+    """For a command that has the process to itself, rather than being called from Python."""
+    gc.set_threshold(500_000)  # imports and graphs make many objects and little garbage
+    for name in ("SIGTERM", "SIGHUP"):  # unwinding, as for Ctrl-C, removes the drafts. Windows has no SIGHUP
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        gc.freeze()  # the process is about to end; collecting its graphs first would take a tenth of the run
 
 
 def exit_status(work: Callable[[], int]) -> int:

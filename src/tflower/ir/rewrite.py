@@ -20,6 +20,7 @@ from tflower.ir.folding import fold
 from tflower.ir.inference import check, learn, refine
 
 _MOST_GENERATIONS = 1000
+_FEW_USERS = 3  # as the query, key and value layers of attention; revisiting any number would be quadratic
 
 
 class Rules:
@@ -204,7 +205,7 @@ class _Driver:
             for operand in operands:
                 if operand.op is not None and is_dead(operand.op):
                     doomed.append(operand.op)
-                elif len(operand.uses) == 1:  # rules that want a sole user may apply now
+                elif len(operand.uses) <= _FEW_USERS:  # rules that look at all of a value's users may apply now
                     self._push(list(operand.uses))
 
     def _push(self, ops: Sequence[Op]) -> None:

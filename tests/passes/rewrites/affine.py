@@ -7,6 +7,11 @@ def attention(x, weight):
     return (tf.Transpose(tf.Reshape(x @ weight, [-1, 2, 2]), [1, 0, 2]) @ tf.Reshape(x, [2, 2, -1])) / 3.0
 
 
+def projections(x):
+    """Three dense layers, as Keras writes them."""
+    return [tf.Reshape(tf.Reshape(x, [-1, 4]) @ weights(4, 5, seed=seed), [-1, 3, 5]) for seed in range(3)]
+
+
 def shared(x, second_scale):
     filter = weights(3, 3, 4, 4)
     return conv(x, filter) * weights(4), conv(tf.Tanh(x), filter) * weights(4, seed=second_scale)
@@ -43,6 +48,12 @@ ROWS = {
         lambda x: layer_norm(x) @ weights(4, 5),
         "AddV2 BatchMatMulV2 Standardize",
         lambda x: (y := layer_norm(x)) @ weights(4, 4) + y,
+    ),
+    "absorb_normalization_weights/siblings": (
+        GRID,
+        lambda x: projections(layer_norm(x)),
+        "AddV2 AddV2 AddV2 BatchMatMulV2 BatchMatMulV2 BatchMatMulV2 Standardize",
+        lambda x: [*projections(y := layer_norm(x)), y],
     ),
     "absorb_normalization_weights/conv": (
         IMAGE,
