@@ -8,7 +8,7 @@ from PIL import Image
 
 from tflower import TflowerError
 from tflower.dialects import tf
-from tflower.dialects.tf import image_files
+from tflower.dialects.tf.specialized import image_files
 from tflower.ir import Builder, Function, PartialShape, Session, const, dtypes
 
 ONE_FLOAT = b"\n\x0f\n\r\n\x01a\x12\x08\x12\x06\n\x04\x00\x00\x80?"  # an Example whose feature `a` is [1.0]

@@ -6,13 +6,15 @@ import tensorflow as tensorflow
 from tensorflow.python.framework import op_def_registry
 
 from tflower.dialects import tf
-from tflower.ir import REGISTRY, DType, OpDef, PartialShape
+from tflower.ir import REGISTRY, DType, PartialShape
 from tflower.readers.graph.attributes import IGNORED_ATTRIBUTES
 
 DEFINITIONS = {
     op.short_name: op
-    for op in vars(tf).values()
-    if isinstance(op, OpDef) and op.dialect == "tf" and op_def_registry.get(op.short_name)
+    for op in REGISTRY.values()
+    if op.signature.__module__.startswith(tf.__name__ + ".")
+    and op.dialect == "tf"
+    and op_def_registry.get(op.short_name)
 }
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import extent, i32, iota
-from tflower.dialects.tf.stateless_random import FRACTION_BITS
+from tflower.dialects.tf.formulas import FRACTION_BITS
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.ir import DType, Value
 

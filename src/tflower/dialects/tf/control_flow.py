@@ -28,7 +28,7 @@ from tflower.ir import (
     dtypes,
     primitive,
     region,
-)  # fmt: skip
+)
 from tflower.ir.definition import as_list
 from tflower.ir.types import widest
 

@@ -18,7 +18,7 @@ from tflower.dialects.tf.support import (
     shape_of_rank,
     sizes,
     static,
-)  # fmt: skip
+)
 from tflower.dialects.tf.windows import Padding
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Index, Op, Type, Value, composite, primitive

@@ -17,9 +17,14 @@ def f32(x: Extent) -> Value:
     return tf.cast(as_value(x), dtypes.float32)
 
 
+def scalar(x: Value) -> Value:
+    """An operand of one element, whatever its rank."""
+    return x if x.type.shape == () else tf.Reshape(x, [])
+
+
 def extent(x: Value) -> Extent:
     """A count that an operand of one element gives."""
-    return int(x.item) if x.item is not None else i32(x if x.type.shape == () else tf.Reshape(x, []))
+    return int(x.item) if x.item is not None else i32(scalar(x))
 
 
 def length(x: Value, axis: int = 0) -> Extent:

@@ -16,6 +16,7 @@ from tflower.ir.module import Return
 
 Formula = Callable[..., Value]
 Curve = Callable[[float], float]
+FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 _MOST_UNROLLED = 4  # steps; a loop costs about as much as that many copies of its body
 
 

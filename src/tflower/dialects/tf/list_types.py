@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.errors import InvalidModel
-from tflower.ir import Dim, DType, Type, Value, dims, dtypes, elements
+from tflower.ir import Array, Dim, DType, Type, Value, dims, dtypes, elements
 from tflower.ir.dtypes import HandleType
 
 # The sizes that all elements share. None is a size that is unknown or varies, or as a whole, such a rank.
@@ -39,6 +39,12 @@ class ListType(HandleType):
 
     def with_length(self, length: Dim | None) -> ListType:
         return ListType(self.element, length, self.declared, self.written, self.is_blank)
+
+    def with_room_for(self, index: Dim | None) -> ListType:
+        """Grown, if need be, to have an element of that index."""
+        if self.length is None or index is None or not isinstance(missing := index + 1 - self.length, int):
+            return self.with_length(None)
+        return self.with_length(self.length + max(missing, 0))
 
     def with_item(self, item: Outline) -> ListType:
         item = common(self.declared, item)
@@ -93,6 +99,16 @@ def outline_from(element_shape: Value) -> Outline:
     if known is None or known.ndim == 0:
         return None
     return tuple(None if isinstance(size, int) and size < 0 else size for size in known.flat)
+
+
+def asked_outline(element_shape: Array) -> Outline:
+    """Like `outline_from`, while the evaluator runs."""
+    return tuple(None if size < 0 else size for size in element_shape.tolist()) if element_shape.ndim else None
+
+
+def read_outline(handle: Value, element_shape: Value) -> Outline:
+    """That of an element which is read from this list."""
+    return common(list_type(handle).written, outline_from(element_shape))
 
 
 def count_from(scalar: Value) -> Dim | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.scans import *  # noqa: F403
+from tflower.dialects.tf.activations import Relu
+from tflower.dialects.tf.elementwise import Sigmoid, Tanh
 from tflower.dialects.tf.support import shape_of_rank, sizes
 from tflower.errors import Unsupported
 from tflower.ir import Index, Other, Type, Value, composite, dims, dtypes
@@ -14,13 +15,22 @@ Activation = Callable[[Value], Value]
 Cell = Callable[[Value, list[Value]], list[Value]]
 BlockCell = Callable[[Sequence[Value], Value], list[Value]]
 
+
+def _keras2_hard_sigmoid(x: Value) -> Value:
+    return tf.ClipByValue(x * 0.2 + 0.5, 0, 1)
+
+
+def _keras3_hard_sigmoid(x: Value) -> Value:
+    return tf.Relu6(x + 3) / 6
+
+
 CELL_ACTIVATIONS: dict[str, Activation] = {
     "linear": lambda x: x,
-    "relu": lambda x: tf.Relu(x),
-    "sigmoid": lambda x: tf.Sigmoid(x),
-    "tanh": lambda x: tf.Tanh(x),
-    "hard_sigmoid_5": lambda x: tf.ClipByValue(x * 0.2 + 0.5, 0, 1),  # Keras 2's hard_sigmoid
-    "hard_sigmoid_6": lambda x: tf.Relu6(x + 3) / 6,  # Keras 3's
+    "relu": Relu,
+    "sigmoid": Sigmoid,
+    "tanh": Tanh,
+    "hard_sigmoid_5": _keras2_hard_sigmoid,
+    "hard_sigmoid_6": _keras3_hard_sigmoid,
 }
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.buffers import extent_of, grown, row, with_rows
 from tflower.dialects.tf.extents import zeros
 from tflower.dialects.tf.replay import inlined as inlined
+from tflower.dialects.tf.row_buffers import extent_of, grown, row, with_rows
 from tflower.dialects.tf.support import Extent, shape_from, sizes
 from tflower.ir import Array, Block, Dim, Index, Op, Other, Session, Type, Value, as_value, dims, primitive
 

@@ -25,7 +25,7 @@ from tflower.ir import (
     dtypes,
     elements,
     primitive,
-)  # fmt: skip
+)
 from tflower.ir.tensors import transposed
 from tflower.ir.types import narrowest
 

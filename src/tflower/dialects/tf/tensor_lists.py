@@ -1,4 +1,4 @@
-"""Tensor lists. No target has them: `passes.loops` turns them into scans and dense tensors."""
+"""Tensor lists, an element at a time. No target has them: `passes.loops` turns them into scans and dense tensors."""
 
 from __future__ import annotations
 
@@ -9,41 +9,23 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.list_types import (
     ListType,
-    Outline,
+    asked_outline,
     common,
     count_from,
     list_type,
     outline_from,
+    read_outline,
     tensor_type,
-)  # fmt: skip
+)
 from tflower.dialects.tf.list_values import TensorList
-from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, DType, Index, Other, PartialShape, Type, Value, composite, const, dims, dtypes, primitive
+from tflower.errors import Unsupported
+from tflower.ir import Array, DType, Index, Other, PartialShape, Type, Value, composite, dtypes, primitive
 
 ANY_SHAPE = PartialShape(None)
 
 
 def is_list(value: Value) -> bool:
     return value.dtype.kind == "variant"
-
-
-def _asked(element_shape: Array) -> Outline:
-    return tuple(None if size < 0 else size for size in element_shape.tolist()) if element_shape.ndim else None
-
-
-def _row_outline(tensor: Value) -> Outline:
-    if tensor.type.shape == ():
-        raise InvalidModel("it needs a tensor of rank 1 or more")
-    return None if tensor.type.shape is None else tensor.shape[1:]
-
-
-def _read_outline(handle: Value, element_shape: Value) -> Outline:
-    return common(list_type(handle).written, outline_from(element_shape))
-
-
-def _stacked(handle: TensorList, indices: Any, element_shape: Array) -> Any:
-    items = handle.read(indices, _asked(element_shape))
-    return np.stack(items) if items else handle.zeros(_asked(element_shape))[np.newaxis][:0]
 
 
 @primitive
@@ -53,26 +35,12 @@ def TensorListReserve(element_shape: Index, num_elements: Index, *, element_dtyp
 
 @TensorListReserve.evaluator
 def _reserve(element_shape: Array, num_elements: Array, *, element_dtype: DType) -> TensorList:
-    return TensorList(element_dtype, _asked(element_shape), []).updated(num_elements.item(), {})
+    return TensorList(element_dtype, asked_outline(element_shape), []).updated(num_elements.item(), {})
 
 
 @composite
 def EmptyTensorList(element_shape: Index, max_num_elements: Index, *, element_dtype: DType) -> Value:
     return TensorListReserve(element_shape, 0, element_dtype=element_dtype)
-
-
-@primitive
-def TensorListFromTensor(tensor: Value, element_shape: Index) -> Type:
-    length = tensor.shape[0] if tensor.type.shape else None
-    return ListType(tensor.dtype, length, outline_from(element_shape), _row_outline(tensor)).scalar
-
-
-@TensorListFromTensor.evaluator
-def _from_tensor(tensor: Array, element_shape: Array) -> TensorList:
-    rows: list[Array | None] = [tensor[index, ...] for index in range(len(tensor))]
-    # Without rows, only the tensor tells their shape.
-    declared = common(_asked(element_shape), None if rows else tensor.shape[1:])
-    return TensorList(dtypes.from_numpy(tensor.dtype), declared, rows)
 
 
 @primitive(
@@ -95,9 +63,9 @@ def _element_shape(input_handle: TensorList) -> Any:
     return np.array(-1 if declared is None else [-1 if size is None else size for size in declared])
 
 
-@primitive(evaluate=lambda handle, index, element_shape: handle.read([index.item()], _asked(element_shape))[0])
+@primitive(evaluate=lambda handle, index, element_shape: handle.read([index.item()], asked_outline(element_shape))[0])
 def TensorListGetItem(input_handle: Other, index: Index, element_shape: Index, *, element_dtype: DType) -> Type:
-    return tensor_type(element_dtype, _read_outline(input_handle, element_shape))
+    return tensor_type(element_dtype, read_outline(input_handle, element_shape))
 
 
 @primitive
@@ -106,13 +74,8 @@ def TensorListSetItem(
 ) -> Type:
     result = list_type(input_handle, item.dtype).with_item(item.type.shape)
     if resize_if_index_out_of_bounds:
-        result = _long_enough(result, count_from(index))
+        result = result.with_room_for(count_from(index))
     return result.scalar
-
-
-def _long_enough(before: ListType, index: Any) -> ListType:
-    missing = None if before.length is None or index is None else index + 1 - before.length
-    return before.with_length(before.length + max(missing, 0) if isinstance(missing, int) else None)  # type: ignore[operator]
 
 
 @TensorListSetItem.evaluator
@@ -136,117 +99,6 @@ def TensorListPopBack(input_handle: Other, element_shape: Index, *, element_dtyp
     last = TensorListLength(input_handle) - 1
     item = TensorListGetItem(input_handle, last, element_shape, element_dtype=element_dtype)
     return [TensorListResize(input_handle, last), item]
-
-
-@primitive(evaluate=lambda handle, element_shape: _stacked(handle, range(handle.length), element_shape))
-def TensorListStack(input_handle: Other, element_shape: Index, *, element_dtype: DType, num_elements: int = -1) -> Type:
-    length = list_type(input_handle).length if num_elements < 0 else num_elements
-    return tensor_type(element_dtype, _read_outline(input_handle, element_shape), length)
-
-
-@primitive(evaluate=lambda handle, indices, element_shape: _stacked(handle, indices.ravel().tolist(), element_shape))
-def TensorListGather(input_handle: Other, indices: Index, element_shape: Index, *, element_dtype: DType) -> Type:
-    count = indices.shape[0] if indices.type.shape else None
-    return tensor_type(element_dtype, _read_outline(input_handle, element_shape), count)
-
-
-@primitive
-def TensorListScatterIntoExistingList(input_handle: Other, tensor: Value, indices: Index) -> Type:
-    """The list grows to hold the largest index."""
-    result = list_type(input_handle, tensor.dtype).with_item(_row_outline(tensor))
-    if is_prefix(indices):
-        return (
-            result.with_length(indices.shape[0]) if result.length == 0 else _long_enough(result, indices.shape[0] - 1)
-        ).scalar
-    return _long_enough(result, None if indices.constant is None else int(indices.constant.max())).scalar
-
-
-@TensorListScatterIntoExistingList.evaluator
-def _scatter(handle: TensorList, tensor: Array, indices: Array) -> TensorList:
-    if len(tensor) != indices.size:
-        raise InvalidModel(f"it has {indices.size} indices for {len(tensor)} rows")
-    rows = {index: tensor[position, ...] for position, index in enumerate(indices.ravel().tolist())}
-    return handle.updated(max(handle.length, max(rows, default=-1) + 1), rows)
-
-
-def is_prefix(indices: Value) -> bool:
-    """Whether a vector is 0, 1, 2 and so on."""
-    if indices.definition is tf.Range:
-        return bool(indices.operands[0].item == 0 and indices.operands[2].item == 1)
-    known = indices.constant if indices.tensor is None else indices.tensor.array()
-    return known is not None and np.array_equal(known, np.arange(known.size))
-
-
-@composite
-def TensorListScatterV2(tensor: Value, indices: Index, element_shape: Index, num_elements: Index) -> Value:
-    count = tf.Maximum(num_elements, 0)
-    return TensorListScatterIntoExistingList(
-        TensorListReserve(element_shape, count, element_dtype=tensor.dtype), tensor, indices
-    )
-
-
-@composite
-def TensorListScatter(tensor: Value, indices: Index, element_shape: Index) -> Value:
-    return TensorListScatterV2(tensor, indices, element_shape, 0)
-
-
-@primitive(outputs=["tensor", "lengths"])
-def TensorListConcatV2(
-    input_handle: Other, element_shape: Index, leading_dims: Index, *, element_dtype: DType
-) -> list[Type]:
-    held, asked = list_type(input_handle), outline_from(element_shape)
-    item = common(held.written, asked and (None, *asked[1:]))
-    if item == ():
-        raise InvalidModel("it cannot join scalars")
-    total = None if not item or item[0] is None or held.length is None else item[0] * held.length
-    if leading_dims.type.size != 0:  # they may give elements that have not been set other lengths
-        total = None
-    return [tensor_type(element_dtype, item and item[1:], total), tensor_type(dtypes.int64, (), held.length)]
-
-
-@TensorListConcatV2.evaluator
-def _concat(handle: TensorList, element_shape: Array, leading_dims: Array) -> list[Any]:
-    asked = _asked(element_shape)
-    first = next((item for item in handle.items if item is not None), None)
-    trailing = common(asked and (None, *asked[1:]), None if first is None else (None, *first.shape[1:]))
-
-    def unset(index: int) -> Array:
-        rows = int(leading_dims[index]) if index < leading_dims.size else asked[0] if asked else None
-        return handle.zeros(trailing and (rows, *trailing[1:]))
-
-    parts = [unset(index) if item is None else item for index, item in enumerate(handle.items)]
-    if parts:
-        return [np.concatenate(parts), np.array([len(part) for part in parts])]
-    shape = common(handle.declared, trailing)
-    return [TensorList(handle.dtype, None, []).zeros(shape and (0, *shape[1:])), np.empty(0)]
-
-
-@composite(outputs=["tensor", "lengths"])
-def TensorListConcat(
-    input_handle: Other, *, element_dtype: DType, element_shape: PartialShape = ANY_SHAPE
-) -> list[Value]:
-    no_dims = np.empty(0, np.int64)
-    return list(TensorListConcatV2(input_handle, shape_operand(element_shape), no_dims, element_dtype=element_dtype))
-
-
-def shape_operand(shape: PartialShape) -> Value:
-    return const(-1 if shape.sizes is None else shape.sizes, dtypes.int32)
-
-
-@primitive
-def TensorListSplit(tensor: Value, element_shape: Index, lengths: Index) -> Type:
-    rest, known = _row_outline(tensor), lengths.constant
-    rows = int(known[0]) if known is not None and known.size and (known == known[0]).all() else None
-    length = lengths.shape[0] if lengths.type.shape else dims.fresh()
-    return ListType(tensor.dtype, length, outline_from(element_shape), None if rest is None else (rows, *rest)).scalar
-
-
-@TensorListSplit.evaluator
-def _split(tensor: Array, element_shape: Array, lengths: Array) -> TensorList:
-    if lengths.sum() != len(tensor) or (lengths < 0).any():
-        raise InvalidModel(f"lengths {lengths.tolist()} do not split {len(tensor)} rows")
-    parts = np.split(tensor, np.cumsum(lengths))[:-1]
-    return TensorList(dtypes.from_numpy(tensor.dtype), _asked(element_shape), list(parts))
 
 
 @composite
@@ -297,13 +149,12 @@ def _batch_refusal() -> Unsupported:
     )
 
 
-def _refuse(*operands: Value) -> Value:
+def refuse_list(*operands: Value) -> Value:
+    """What a target says of the lists that `passes.loops` has left."""
     raise Unsupported(
         "no target has tensor lists, and one in this function cannot become a tensor",
         "Its elements must be tensors of the same rank, known when converting. It cannot be an input or output.",
     )
 
 
-# What a target says of the lists that `passes.loops` has left.
-for _source in (TensorListReserve, TensorListFromTensor, TensorListSplit):
-    _source.expansion(_refuse)
+TensorListReserve.expansion(refuse_list)

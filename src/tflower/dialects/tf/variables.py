@@ -18,7 +18,7 @@ from tflower.ir import (
     const,
     dtypes,
     primitive,
-)  # fmt: skip
+)
 from tflower.ir.dtypes import HandleType
 
 

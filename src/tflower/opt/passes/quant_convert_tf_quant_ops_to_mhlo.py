@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.specialized.uniform_quantized import convolution_layouts
 from tflower.dialects.tf.support import static
-from tflower.dialects.tf.uniform_quantized import convolution_layouts
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import ArrayTensor, Module, Op, Type, Value, dtypes
 from tflower.ir.text.attributes import DenseArray, Struct

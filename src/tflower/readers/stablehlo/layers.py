@@ -8,9 +8,9 @@ from string import ascii_letters
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.extents import blank
+from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, sizes, static
 from tflower.dialects.tf.windows import Padding
-from tflower.dialects.tf.xla import spaced_out
 from tflower.ir import Dims, Value
 from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
 

@@ -10,8 +10,8 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.extents import i32
+from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, product, sizes, static
-from tflower.dialects.tf.xla import spaced_out
 from tflower.errors import Unsupported
 from tflower.ir import Block, Value, Values, dtypes
 from tflower.readers.stablehlo.elementwise import FORMULAS

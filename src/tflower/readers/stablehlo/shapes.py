@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, i32, iota, trailing
+from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, sizes
-from tflower.dialects.tf.xla import spaced_out
 from tflower.ir import Constant, Def, Value, as_value, dtypes
 from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.stateless_random import PHILOX, WORDS_RESERVED
+from tflower.dialects.tf.specialized.stateless_random import PHILOX, WORDS_RESERVED
 from tflower.ir import Builder, Effect, Function, Module, Op, PartialShape, Rules, Value, const, dtypes, legalize
 from tflower.targets.names import Names
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.buffers import extent_of
+from tflower.dialects.tf.row_buffers import extent_of
 from tflower.dialects.tf.support import Extent
 from tflower.ir import Block, Builder, Op, Rules, Type, Value, Values, dtypes, region
 from tflower.targets.onnx import ops

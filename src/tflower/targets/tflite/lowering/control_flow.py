@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.buffers import first_rows
 from tflower.dialects.tf.extents import extent
+from tflower.dialects.tf.row_buffers import first_rows
 from tflower.dialects.tf.support import Extent
 from tflower.ir import Block, Builder, Dims, Module, Op, Rules, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.stateless_random import FRACTION_BITS
+from tflower.dialects.tf.formulas import FRACTION_BITS
 from tflower.dialects.tf.support import shape_from
 from tflower.ir import DType, Op, Type, Value, const, dtypes
 from tflower.targets.tflite.lowering.support import (

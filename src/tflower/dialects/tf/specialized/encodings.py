@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf.strings import Text, as_bytes, for_each, joined_rows, parse_number, row_splits
+from tflower.dialects.tf.specialized.numerals import parse_number
+from tflower.dialects.tf.specialized.text_arrays import Text, as_bytes, for_each, joined_rows, row_splits
 from tflower.dialects.tf.support import shape_from, shape_of_rank
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Index, Op, Other, Type, Value, dims, dtypes, primitive

@@ -1,50 +1,30 @@
-"""Splitting, joining, matching and formatting strings. Only the evaluator runs these."""
+"""Splitting, joining and cutting strings. Only the evaluator runs these."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial, reduce
+from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, same_type, shape_from, shape_of_rank
-from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, DType, Index, OpDef, Other, Type, Value, composite, const, dims, dtypes, primitive
+from tflower.dialects.tf.specialized.text_arrays import (
+    Text,
+    as_bytes,
+    for_each,
+    joined_rows,
+    row_splits,
+    sparse_result_types,
+    sparse_rows,
+)
+from tflower.dialects.tf.support import axis_index, shape_from, shape_of_rank
+from tflower.errors import InvalidModel
+from tflower.ir import Array, Index, OpDef, Other, Type, Value, dims, dtypes, primitive
 from tflower.ir.types import broadcast_shapes
 
-Text = str | bytes  # a string attribute
 _SPARSE = ("indices", "values", "shape")
-
-
-def as_bytes(text: Text) -> bytes:
-    return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
-
-
-def for_each(function: Callable[..., Any], *arrays: Array) -> Any:
-    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
-
-
-def row_splits(rows: Sequence[Sequence[Any]]) -> Array:
-    return np.cumsum([0, *map(len, rows)], dtype=np.int64)
-
-
-def joined_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> Array:
-    return np.array([item for row in rows for item in row], dtype)
-
-
-def sparse_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Array, Array, Array]:
-    """The indices, values and shape of the sparse matrix that has these rows."""
-    indices = [(row, column) for row, items in enumerate(rows) for column in range(len(items))]
-    shape = [len(rows), max(map(len, rows), default=0)]
-    return np.array(indices, np.int64).reshape(-1, 2), joined_rows(rows, dtype), np.array(shape, np.int64)
-
-
-def sparse_result_types(dtype: DType, rank: int | None = 2) -> list[Type]:
-    count, axes = dims.fresh(), dims.fresh() if rank is None else rank
-    return [Type(dtypes.int64, [count, axes]), Type(dtype, [count]), Type(dtypes.int64, [axes])]
 
 
 @primitive(outputs=_SPARSE)
@@ -170,59 +150,6 @@ def Substr(input: Value, pos: Index, len: Index, *, unit: str = "BYTE") -> Type:
     return Type(dtypes.string, broadcast_shapes(input.type.shape, pos.type.shape))
 
 
-@lru_cache(maxsize=256)
-def _regex(pattern: bytes) -> Any:
-    import re2  # TensorFlow's own engine: the same syntax, and linear time on any pattern
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        raise InvalidModel(f"{pattern!r} is not a regular expression: {error}") from error
-
-
-@primitive(evaluate=lambda input, pattern: for_each(lambda text: bool(_regex(pattern.item()).fullmatch(text)), input))
-def RegexFullMatch(input: Value, pattern: Value) -> Type:
-    return input.type.with_dtype(dtypes.bool_)
-
-
-@primitive
-def RegexReplace(input: Value, pattern: Value, rewrite: Value, *, replace_global: bool = True) -> Type:
-    return input.type
-
-
-@RegexReplace.evaluator
-def _replace(input: Array, pattern: Array, rewrite: Array, *, replace_global: bool) -> Any:
-    regex, template = _regex(pattern.item()), _regex(rb"\\([0-9\\])").split(rewrite.item())
-
-    def replace(text: bytes) -> bytes:
-        parts: list[bytes] = []
-        done = 0
-        for match in regex.finditer(text):
-            start, end = match.span()
-            if start == end and ((parts and start == done) or b"\x80" <= text[start : start + 1] < b"\xc0"):
-                continue  # an empty match counts neither right after another match nor inside a character
-            parts.append(text[done:start])
-            parts += [(match.group(int(p)) or b"") if at % 2 and p.isdigit() else p for at, p in enumerate(template)]
-            done = end
-            if not replace_global:
-                break
-        return b"".join([*parts, text[done:]])
-
-    return for_each(replace, input)
-
-
-@composite
-def StaticRegexFullMatch(input: Value, *, pattern: Text) -> Value:
-    return RegexFullMatch(input, const(as_bytes(pattern)))
-
-
-@composite(infer=same_type)
-def StaticRegexReplace(input: Value, *, pattern: Text, rewrite: Text, replace_global: bool = True) -> Value:
-    return RegexReplace(input, const(as_bytes(pattern)), const(as_bytes(rewrite)), replace_global=replace_global)
-
-
 @primitive(outputs=("ngrams", "ngrams_splits"))
 def StringNGrams(
     data: Value, data_splits: Other, *, separator: Text, ngram_widths: Sequence[int], left_pad: Text, right_pad: Text,
@@ -249,51 +176,3 @@ def _ngrams(
         row = [gram for width in ngram_widths for gram in grams(words, width)] if data.size else []
         rows.append(grams(words, len(words) + 2 * pad_width) if words and not row and preserve_short_sequences else row)
     return joined_rows(rows), row_splits(rows)
-
-
-@primitive
-def AsString(
-    input: Value,
-    *,
-    precision: int = -1,
-    scientific: bool = False,
-    shortest: bool = False,
-    width: int = -1,
-    fill: str = "",
-) -> Type:
-    if fill not in ("", " ", "+", "-", "0", "#"):
-        raise InvalidModel(f"{fill!r} is not a fill character")
-    if input.dtype.is_handle:
-        raise Unsupported("it prints a list or a resource")
-    return input.type.with_dtype(dtypes.string)
-
-
-@AsString.evaluator
-def _as_string(input: Array, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str) -> Any:
-    kind = input.dtype.kind
-    if kind == "b":
-        return for_each(lambda flag: b"true" if flag else b"false", input)
-    letter = "d" if kind in "iu" else "s" if kind == "O" else "g" if shortest else "e" if scientific else "f"
-    spec = f"%{fill}{width if width >= 0 else ''}{f'.{precision}' if precision >= 0 else ''}{letter}".encode()
-    if kind == "c":
-        return for_each(lambda number: b"(%s,%s)" % (spec % number.real, spec % number.imag), input)
-    return for_each(lambda item: spec % item, input)
-
-
-def parse_number(text: bytes, dtype: DType) -> Any:
-    try:
-        number = (
-            int(text) if dtype.is_integer else float.fromhex(text.decode()) if b"x" in text.lower() else float(text)
-        )
-        if b"_" not in text:
-            return np.array(number, dtype.numpy).item()
-    except (ValueError, OverflowError):
-        pass
-    raise InvalidModel(f"{text[:40]!r} is not a number of type {dtype}")
-
-
-@primitive(
-    evaluate=lambda string_tensor, *, out_type: for_each(lambda text: parse_number(text, out_type), string_tensor)
-)
-def StringToNumber(string_tensor: Value, *, out_type: DType = dtypes.float32) -> Type:
-    return string_tensor.type.with_dtype(out_type)

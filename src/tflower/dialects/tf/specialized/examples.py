@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.strings import Text, as_bytes, joined_rows, row_splits, sparse_result_types, sparse_rows
+from tflower.dialects.tf.specialized.text_arrays import (
+    Text,
+    as_bytes,
+    joined_rows,
+    row_splits,
+    sparse_result_types,
+    sparse_rows,
+)
 from tflower.errors import InvalidModel
 from tflower.ir import (
     Array,

@@ -13,8 +13,8 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32, trailing
+from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, axis_index, same_type
-from tflower.dialects.tf.xla import spaced_out
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Op, Other, Type, Value, composite, const, dtypes
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf.hashing import chained, fingerprint, keyed_hash
-from tflower.dialects.tf.strings import joined_rows, row_splits, sparse_result_types, sparse_rows
+from tflower.dialects.tf.specialized.hashing import chained, fingerprint, keyed_hash
+from tflower.dialects.tf.specialized.text_arrays import joined_rows, row_splits, sparse_result_types, sparse_rows
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Op, Other, Type, Value, dims, dtypes, primitive
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf.strings import for_each
+from tflower.dialects.tf.specialized.text_arrays import for_each
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Type, Value, dims, dtypes, primitive
 

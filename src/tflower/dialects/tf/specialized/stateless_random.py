@@ -11,6 +11,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import extent, i32, iota
+from tflower.dialects.tf.formulas import FRACTION_BITS
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Effect, Index, Other, Value, composite, const, dtypes
@@ -21,7 +22,6 @@ _THREE_FRY, _AUTOMATIC = 2, 3
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 _SEED_KEY = (0x3EC8F720, 0x02461E29)
-FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23}
 _CANDIDATES = 20  # for four truncated normals; too few pass about once in 1e20 times
 
 
