@@ -28,9 +28,13 @@ def staged(path: StrPath) -> Iterator[str]:
         with open(os.path.join(drafts, name), "xb") as draft:
             pass
         yield draft.name
+        companions = sorted(set(os.listdir(drafts)) - {name})
         if os.path.exists(final):
-            shutil.copymode(final, draft.name)  # a private file stays private
-        for each in sorted(os.listdir(drafts), key=lambda each: each == name):
+            for each in (*companions, name):
+                shutil.copymode(final, os.path.join(drafts, each))  # a private file stays private
+            if companions:
+                os.remove(final)  # the old file must never be found beside the new one's companions
+        for each in (*companions, name):
             os.replace(os.path.join(drafts, each), os.path.join(folder, each))
     except OSError as error:
         if error.filename is not None and not str(error.filename).startswith(drafts):

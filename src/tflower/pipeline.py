@@ -12,6 +12,7 @@ from tflower.dialects import tfl
 from tflower.engines.numpy import NumpyEngine
 from tflower.files import StrPath
 from tflower.ir import Module, Problem, Rules, UnsupportedModel, rewrite
+from tflower.ir.module import NOTES
 from tflower.options import ConvertOptions, ReadOptions
 from tflower.passes import (
     activations,
@@ -72,7 +73,7 @@ def fit_interface(module: Module, options: ConvertOptions) -> list[str]:
 
 def prepare(module: Module, options: ConvertOptions) -> list[str]:
     """The steps that come before optimising and depend on the target. Returns notes for the user."""
-    notes = fit_interface(module, options)
+    notes = [*module.attributes.pop(NOTES, ()), *fit_interface(module, options)]
     if tfl.FROM_FILE in module.attributes:
         from tflower.passes import lifting
 

@@ -13,6 +13,7 @@ from tflower.files import StrPath
 from tflower.formats import tflite_metadata
 from tflower.ir import DType, Module, Problem, Type, UnsupportedModel, dtypes
 from tflower.ir.dtypes import QuantizedType
+from tflower.ir.module import NOTES
 from tflower.options import ConvertOptions
 
 
@@ -32,6 +33,7 @@ def inspect(model: Model | StrPath, **reading: Unpack[Reading]) -> dict[str, Any
             "bytes": sum(t.size * t.dtype.bits // 8 for t in numeric),
         },
         "unsupported": {target: list(map(_problem, found)) for target, found in _problems(loaded.module)},
+        "notes": list(loaded.module.attributes.get(NOTES, ())),
         **_metadata(loaded.module),
     }
 

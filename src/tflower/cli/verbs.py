@@ -62,6 +62,8 @@ def inspect(as_json: bool = False, **arguments: Any) -> None:
         say(f"{target}: {'lacks' if problems else 'converts'}")
         for line in dict.fromkeys((problem["op"], problem["reason"]) for problem in problems):
             say("  " + ": ".join(filter(None, line)))
+    for note in found["notes"]:
+        say(note)
 
 
 def _say_metadata(model: dict[str, Any], files: dict[str, int]) -> None:

@@ -28,7 +28,7 @@ def keep_leading_axes(tensor: Value, shape: Value, *, op: Op) -> Value | None:
         return None
     match product:
         case Only(tf.BatchMatMulV2, [Def(tf.Reshape, [x, _]) as flat, matrix]) if not product.op["adj_x"]:
-            if not flat.rank == matrix.rank == 2 or flat.shape[-1] == 0 or tensor.type != product.type:
+            if not flat.rank == matrix.rank == 2 or 0 in matrix.shape or tensor.type != product.type:
                 return None
         case _:
             return None
