@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+import tflower
+
 TFLOWER = str(Path(sys.executable).with_name("tflower"))
 
 
@@ -55,6 +57,18 @@ def latencies(calls, seconds=3.0):
             call()
             found.append(time.perf_counter() - start)
     return [1000 * statistics.median(found) for found in times]
+
+
+def feed_for(model, batch, seed=0):
+    rng = np.random.default_rng((batch, seed))
+    feed = {}
+    for name, type in tflower.load(model, signatures="serving_default").signature().inputs.items():
+        shape = [size if size >= 0 else 16 if axis else batch for axis, size in enumerate(type.sizes)]
+        values = (
+            rng.random(shape) < 0.9 if "mask" in name else rng.uniform(0, 1000 if type.dtype.is_integer else 9, shape)
+        )
+        feed[name] = values.astype(type.dtype.numpy)
+    return feed
 
 
 def litert(path, feed):

@@ -14,9 +14,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from measure import TFLOWER, latencies, print_header, print_row, race
+from measure import TFLOWER, feed_for, latencies, print_header, print_row, race
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
-from tflite_race import feed_for
 
 PEER_OPSET = "18"  # the newest that tf2onnx writes
 

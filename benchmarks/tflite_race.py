@@ -13,25 +13,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import TFLOWER, geometric_mean, latencies, litert, partitions, print_header, print_row, race
-
-import tflower
+from measure import TFLOWER, feed_for, geometric_mean, latencies, litert, partitions, print_header, print_row, race
 
 HERE = Path(__file__).resolve().parent
 # The least that any converter in Python must do: start, import NumPy, and copy as many bytes as it writes.
 FLOOR = "import numpy, shutil, sys; shutil.copyfile(*sys.argv[1:])"
-
-
-def feed_for(model, batch):
-    rng = np.random.default_rng(batch)
-    feed = {}
-    for name, type in tflower.load(model, signatures="serving_default").signature().inputs.items():
-        shape = [size if size >= 0 else 16 if axis else batch for axis, size in enumerate(type.sizes)]
-        values = (
-            rng.random(shape) < 0.9 if "mask" in name else rng.uniform(0, 1000 if type.dtype.is_integer else 9, shape)
-        )
-        feed[name] = values.astype(type.dtype.numpy)
-    return feed
 
 
 def error(model, converted):

@@ -12,8 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import TFLOWER, latencies, print_header, print_row, race
-from tflite_race import feed_for
+from measure import TFLOWER, feed_for, latencies, print_header, print_row, race
 
 import tflower
 

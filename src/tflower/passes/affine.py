@@ -49,8 +49,20 @@ def _is_per_channel(constant: Value, x: Value) -> bool:
 
 
 def _is_tame(constant: Value) -> bool:
-    """A huge addend is a mask or a rounding trick and a huge factor may overflow. Only scalars are looked at."""
-    return constant.item is None or abs(constant.item) < (1e4 if constant.dtype.bits >= 32 else 1e2)
+    """A huge addend is a mask or a rounding trick. Long vectors of float32 are biases, and are not read."""
+    numbers = constant.constant if constant.dtype.bits >= 32 else constant.require_constant("weights")
+    return numbers is None or bool((abs(numbers) < _limit(constant)).all())
+
+
+def _is_tame_scale(scale: Value, divides: bool) -> bool:
+    """Scaled weights must not overflow, nor lose their digits as float16 does near zero."""
+    if not divides and scale.dtype.bits >= 32:
+        return _is_tame(scale)
+    return _is_tame(scale) and bool((abs(scale.require_constant("weights")) > 1 / _limit(scale)).all())
+
+
+def _limit(constant: Value) -> float:
+    return 1e4 if constant.dtype.bits >= 32 else 1e2
 
 
 def _vector(constant: Value) -> Value:
@@ -72,12 +84,12 @@ def merge_biases(x: Value, y: Value) -> Value | None:
 
 @RULES.on(tf.Mul, tf.RealDiv)
 def scale_output(x: Value, y: Value, *, op: Op) -> Value | None:
-    if y.tensor is None or not x.dtype.is_float or not _is_tame(y):
-        return None
     apply = op.definition
-    if apply is tf.RealDiv and (y.item == 0 or (y.constant is not None and not y.constant.all())):
+    if y.tensor is None or not x.dtype.is_float or not _is_per_channel(y, x):
         return None
-    if (layer := _layer(x)) is not None and _is_per_channel(y, x):
+    if not _is_tame_scale(y, divides=apply is tf.RealDiv):
+        return None
+    if (layer := _layer(x)) is not None:
         if not _is_sole_reading(layer.weights, y):
             return None
         rows_are_outputs = layer.op.definition is tf.ConvolveTransposed or layer.op.attributes.get("adj_y")
@@ -135,7 +147,9 @@ def absorb_normalization_weights(x: Value, weights: Value, *, op: Op) -> Value |
         return None
     match scaled:
         case Def(tf.Mul, [Def(tf.Standardize) as source, Weights() as scale]) if _is_per_channel(scale, source):
-            if not all(_reads_every_channel_alike(user, x) for user in x.uses):
+            if not _is_tame_scale(scale, divides=False) or not all(
+                _reads_every_channel_alike(user, x) for user in x.uses
+            ):
                 return None
         case _:
             return None
@@ -143,6 +157,6 @@ def absorb_normalization_weights(x: Value, weights: Value, *, op: Op) -> Value |
     result: Value = op.definition(source, weights * along_inputs(scale), **op.attributes)
     if offset is None:
         return result
-    row = tf.BroadcastTo(_vector(offset), [1, x.shape[-1]])
+    row = tf.BroadcastTo(_vector(offset), [1, weights.shape[-1 if op.attributes.get("adj_y") else -2]])
     shift = tf.BatchMatMulV2(row, weights, adj_y=op.attributes.get("adj_y", False))
     return result + tf.Sum(shift, list(range(shift.rank - 1)))

@@ -1,6 +1,9 @@
+import numpy as np
+
 from tests.passes.table import GRID, IMAGE, ROW, conv, layer_norm
 from tests.programs import weights
 from tflower.dialects import tf
+from tflower.ir import dtypes
 
 
 def attention(x, weight):
@@ -10,6 +13,10 @@ def attention(x, weight):
 def projections(x):
     """Three dense layers, as Keras writes them."""
     return [tf.Reshape(tf.Reshape(x, [-1, 4]) @ weights(4, 5, seed=seed), [-1, 3, 5]) for seed in range(3)]
+
+
+def in_float16(x, scale):
+    return (tf.cast(x, dtypes.float16) @ weights(4, 4, dtype="float16")) * scale
 
 
 def shared(x, second_scale):
@@ -35,6 +42,19 @@ ROWS = {
         lambda x: tf.MatMul(x, weights(5, 4), transpose_b=True) / weights(5),
         "BatchMatMulV2",
         lambda x: [y := x @ weights(4, 4), y * 3],
+    ),
+    "scale_output/divisor": (
+        ROW,
+        lambda x: x @ weights(4, 80) / np.linspace(1, 2, 80, dtype="float32"),
+        "BatchMatMulV2",
+        lambda x: x @ weights(4, 80) / np.linspace(0, 2, 80, dtype="float32"),
+    ),
+    "scale_output/float16": (ROW, lambda x: in_float16(x, 0.3), "BatchMatMulV2 Cast", lambda x: in_float16(x, 1e-4)),
+    "merge_biases/rounding": (
+        ROW,
+        lambda x: x @ weights(4, 4) + weights(4) + weights(4, seed=1),
+        "AddV2 BatchMatMulV2",
+        lambda x: x @ weights(4, 4) + np.full(4, 2**23, "float32") + np.full(4, -(2**23), "float32"),
     ),
     "scale_output/attention": (
         ROW,
