@@ -1,0 +1,148 @@
+"""Load and convert many mutants, and list what does not end in a result or a clean error.
+
+usage: python -m tests.fuzzing.seeds SEEDS
+       python -m tests.fuzzing.check SEEDS FOLDER FIRST COUNT [FORMAT...]
+
+FOLDER gets an example of each failure, and the counts so far. A run in the same FOLDER goes on where the last ended.
+"""
+
+import faulthandler
+import json
+import multiprocessing
+import os
+import pickle
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import tflower
+from tests.fuzzing.caps import cap_resources
+from tests.fuzzing.mutants import Mutants
+
+SECONDS = 3  # of CPU time, for one mutant
+TARGETS = ("tflite", "onnx", "tflite", "mlirbc", "tflite", "pb", "tflite", "onnx", "tflite", "mlir", "tflite")
+CLEAN = ("converted", "unread", "unconverted", "oversized")
+_BATCH = 500  # mutants between reports to the parent
+_PYTHONS_OWN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
+
+def target_of(number):
+    return TARGETS[number % len(TARGETS)]
+
+
+def outcome_of(path, output):
+    """One of CLEAN and None, or the kind of failure and its exception."""
+    stage = "unread"
+    try:
+        model = tflower.load(path)
+        stage = "unconverted"
+        tflower.convert(model, output)
+    except Exception as error:
+        cause = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        if isinstance(cause, MemoryError):
+            return "memory", cause
+        if not isinstance(error, tflower.TflowerError):
+            return "traceback", error
+        if type(cause) in (*_PYTHONS_OWN, IndexError, KeyError) and str(cause) in str(error) and not _is_raised(cause):
+            return "vague", cause  # Python's own words, which do not tell a user what is wrong
+        return "oversized" if "File too large" in str(error) else stage, None
+    return "converted", None
+
+
+def _is_raised(error):
+    """Whether a `raise` statement made it, in tflower or in a parser, and so chose its words."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return frame.line.startswith("raise") and "numpy" not in frame.filename
+
+
+def _place(frames):
+    """The innermost function of tflower's that is not part of the IR's machinery, given (file, function) pairs."""
+    ours = [f"{file.rpartition('tflower/')[2]}:{name}" for file, name in frames if "/tflower/" in file]
+    return next((place for place in reversed(ours) if not place.startswith("ir/")), ours[-1] if ours else "outside")
+
+
+def _work(seeds, scratch, formats, numbers, current, pipe):
+    """A signal ends the process, and leaves its stack in a file."""
+    cap_resources()
+    stack = (scratch / "stack").open("w")
+    os.dup2(stack.fileno(), 2)
+    faulthandler.enable(stack)
+    faulthandler.register(signal.SIGPROF, stack, chain=True)
+    warnings.simplefilter("error", RuntimeWarning)  # which a user would see, with a line of our source
+    mutants = Mutants(pickle.loads(seeds.read_bytes()), scratch, formats)
+    for number in numbers:
+        shutil.rmtree(folder := scratch / "model", ignore_errors=True)
+        folder.mkdir()
+        tempfile.tempdir = str(folder)  # for archives
+        path = mutants.made(number).write(folder)
+        current.value = number
+        signal.setitimer(signal.ITIMER_PROF, SECONDS)
+        kind, error = outcome_of(path, folder / f"converted.{target_of(number)}")
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        current.value = -1
+        if error is None:
+            pipe.send((number, kind, "", ""))
+        else:
+            frames = [(frame.filename, frame.name) for frame in traceback.extract_tb(error.__traceback__)]
+            pipe.send(
+                (number, kind, f"{type(error).__name__} {_place(frames)}", "".join(traceback.format_exception(error)))
+            )
+    assert "tensorflow" not in sys.modules
+
+
+def outcomes(seeds, numbers, formats=()):
+    """For each mutant: its number, how it ended, and for a failure its cause in short and in full."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.fuzzing.warm"])
+    with tempfile.TemporaryDirectory() as scratch:
+        while numbers:
+            current, (ours, theirs) = context.RawValue("q", -1), context.Pipe(duplex=False)
+            worker = context.Process(target=_work, args=(seeds, Path(scratch), formats, numbers, current, theirs))
+            worker.start()
+            theirs.close()
+            try:
+                while True:
+                    yield ours.recv()
+            except EOFError:
+                worker.join()
+            finally:
+                worker.kill()
+            if not worker.exitcode:
+                return
+            stack = Path(scratch, "stack").read_text(errors="replace")[-20_000:]
+            assert current.value >= 0, f"the fuzzer itself failed:\n{stack}"
+            place = _place(re.findall(r'File "(.*)", line \d+ in (.*)', stack)[::-1])
+            yield current.value, "hang" if worker.exitcode == -signal.SIGPROF else "crash", place, stack
+            numbers = range(current.value + 1, numbers.stop)
+
+
+def main(seeds, folder, first, count, *formats):
+    folder, seeds = Path(folder), Path(seeds)
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / "counts.json"
+    state = json.loads(record.read_text()) if record.exists() else {"next": int(first), "outcomes": {}, "causes": {}}
+    counts, causes = Counter(state["outcomes"]), Counter(state["causes"])
+    mutants, stop = Mutants(pickle.loads(seeds.read_bytes()), folder, formats), int(first) + int(count)
+    for number, kind, cause, detail in outcomes(seeds, range(state["next"], stop), formats):
+        counts[f"{mutants.format_of(number)} {kind}"] += 1
+        if kind not in CLEAN:
+            causes[key := f"{kind} {cause}"] += 1
+            if causes[key] == 1:
+                (example := folder / str(number)).mkdir(exist_ok=True)
+                (example / "failure.txt").write_text(detail, errors="replace")
+                print(key, mutants.made(number).write(example), target_of(number), flush=True)
+        if (number + 1) % _BATCH == 0 or number + 1 == stop:
+            record.write_text(json.dumps({"next": number + 1, "outcomes": counts, "causes": causes}, indent=1))
+    print(*(f"{name}: {number}" for name, number in sorted(counts.items())), sep="\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

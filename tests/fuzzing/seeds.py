@@ -1,0 +1,99 @@
+"""Making the seeds, from the tables of ops and Keras layers and from the models in models.py.
+
+usage: python -m tests.fuzzing.seeds FILE
+"""
+
+import contextlib
+import pickle
+import shutil
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import tensorflow as tf
+
+import tflower
+from tests.fuzzing import models
+from tests.fuzzing.seed import Seed
+from tests.keras_files import layer_rows, op_rows, tables
+from tests.ops.graphs import record
+from tests.ops.table import all_cases
+from tflower.formats import stablehlo
+
+MOST_BYTES = 6000  # of a graph; a larger one is slow, and most of its mutations fall on weights
+MOST_OPS = 60  # of a converted model that becomes a seed itself
+
+
+def files_in(folder, entry):
+    paths = [folder / entry, *sorted(path for path in folder.rglob("*") if path.is_file())]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths if path.name != "fingerprint.pb"}
+
+
+class Collection:
+    def __init__(self, scratch):
+        self.seeds = defaultdict(list)
+        self.scratch = scratch
+
+    def empty_folder(self):
+        shutil.rmtree(folder := self.scratch / "model", ignore_errors=True)
+        folder.mkdir()
+        return folder
+
+    def add(self, format, files, derive=True):
+        """With `derive`, what tflower converts the model to is added too."""
+        path, ops = Seed(files).write(self.empty_folder()), MOST_OPS
+        with contextlib.suppress(tflower.TflowerError):
+            ops = sum(tflower.convert(path, self.scratch / "model.tflite").ops.values())
+        self.seeds[format].append(Seed(files, ops))
+        for target in ("tflite", "mlir", "mlirbc") if derive and ops <= MOST_OPS else ():
+            with contextlib.suppress(tflower.TflowerError):
+                tflower.convert(path, output := self.scratch / f"model.{target}")
+                self.seeds[target].append(Seed({output.name: output.read_bytes()}, ops))
+                if target == "mlirbc":
+                    text = str(stablehlo.parsed(output.read_bytes(), output.name))
+                    self.seeds["stablehlo"].append(Seed({"model.mlir": text.encode()}, ops))
+
+    def add_graph(self, graph):
+        self.add("graphdef", {"model.pb": graph.SerializeToString(deterministic=True)})
+        if len(graph.node) < 8:
+            self.add("pbtxt", {"model.pbtxt": str(graph).encode()}, derive=False)
+
+    def add_ops(self, stride):
+        for index, row in enumerate(list(all_cases().values())[::stride]):
+            if len(data := record(row, dynamic=index % 2).graph_def) <= MOST_BYTES:
+                self.add_graph(tf.compat.v1.GraphDef.FromString(data))
+
+    def add_layers(self, stride):
+        for generation in (2, 3):
+            texts = [text for module in (layer_rows, op_rows) for name, text in vars(module).items() if name.isupper()]
+            rows = [row for text in texts for row in tables.rows_of(text, generation)]
+            for index, row in enumerate(rows[::stride]):
+                suffix = ("keras", "h5")[index % 2]
+                for path in models.keras_files(row, generation, self.empty_folder() / f"model.{suffix}"):
+                    self.add(suffix, {path.name: path.read_bytes()}, derive=False)
+
+    def add_whole_models(self, stride):
+        for graph in models.graphs():
+            self.add_graph(graph)
+        for format, entry, savers in models.FOLDERS:
+            for save in savers[::stride]:
+                save(folder := self.empty_folder())
+                self.add(format, files_in(folder, entry), derive=format != "tflite")
+        self.seeds["archive"] = [self.seeds["saved_model"][0], self.seeds["graphdef"][0]]
+
+
+def made(stride=1):
+    """The seeds of each format. With a `stride`, only one row in so many of each table is used."""
+    with tempfile.TemporaryDirectory() as scratch:
+        collection = Collection(Path(scratch))
+        collection.add_ops(stride)
+        collection.add_layers(stride)
+        collection.add_whole_models(min(stride, 2))
+    return dict(collection.seeds)
+
+
+if __name__ == "__main__":
+    seeds = made()
+    Path(sys.argv[1]).write_bytes(pickle.dumps(seeds))
+    print(*(f"{format}: {len(each)}" for format, each in seeds.items()), sep="\n")
