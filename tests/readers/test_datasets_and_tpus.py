@@ -45,6 +45,8 @@ PROGRAMS = {
     "batches": lambda x: batched(x, False),
     "whole batches": lambda x: batched(x, True),
     "scan": lambda x: decayed(slices(x).scan(x[0], lambda last, row: (row, row - 2 * last))),
+    "enumerate": lambda x: decayed(slices(x).enumerate().map(lambda i, row: row * tf.cast(i, tf.float32))),
+    "endless batches": lambda x: decayed(slices(x).repeat().repeat().batch(3).take(4).map(lambda rows: rows[1])),
     "for": tf.autograph.to_graph(looped),
 }  # fmt: skip
 

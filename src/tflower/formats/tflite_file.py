@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 from tflower.errors import InvalidModel
 from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer_tables import Source, Table
+from tflower.ir.types import MAX_RANK
 
 T = TypeVar("T")
 ABSENT = -1  # in place of the index of an optional input
-_MOST_RANK = 64
 
 
 class TensorEntry(NamedTuple):
@@ -137,7 +137,7 @@ class TfliteFile:
     def _tensor(self, table: Table) -> TensorEntry:
         name, code, shape = table.text(3), table.number(1, "b"), table.numbers(0)
         sizes = table.numbers(7) or shape
-        if min(shape, default=0) < 0 or len(shape) != len(sizes) or len(shape) > _MOST_RANK:
+        if min(shape, default=0) < 0 or len(shape) != len(sizes) or len(shape) > MAX_RANK:
             raise self.source.corrupt(f"tensor {name!r} has no proper shape")
         if not 0 <= code < len(schema.TENSOR_TYPES):
             raise InvalidModel(f"{self.path}: tensor {name!r} has element type {code}, which tflower does not know")

@@ -127,16 +127,17 @@ def associated_files(file: TfliteFile) -> dict[str, bytes]:
     if NAME not in file.metadata:
         return {}
     import zipfile
-    import zlib
+
+    from tflower.formats.zips import ZIP_DAMAGE, open_zip
 
     if not zipfile.is_zipfile(file.path):
         return {}
     try:
-        with zipfile.ZipFile(file.path) as archive:
+        with open_zip(file.path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
                 raise file.source.corrupt(f"its associated files pass the limit of {MAX_FILE_BYTES >> 30} GB")
-            return {name: archive.read(name) for name in archive.namelist()}
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
+            return {each.filename: archive.open(each).read(each.file_size) for each in archive.infolist()}
+    except ZIP_DAMAGE as error:
         raise file.source.corrupt(f"its associated files are damaged ({error})") from error
 
 

@@ -6,11 +6,15 @@ import os
 import re
 
 from tflower.errors import InvalidModel
-from tflower.formats.files import is_text, read_bytes
+from tflower.formats.files import is_tar, is_text, read_bytes
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _HEAD_BYTES = 1 << 16
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_PACKED = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # zip, gzip, bzip2 and xz
+_SUFFIXES = (".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".keras", ".tflite", ".mlir", ".mlirbc")
+_MOST_FOLDERS = 8  # around a model, one inside the other
+_NAMES_SHOWN = 8
 _TEXT_FIELDS = {
     "graphdef": ("node", "library", "versions", "version", "debug_info"),
     "metagraph": ("meta_info_def", "graph_def", "saver_def", "collection_def", "signature_def"),
@@ -24,14 +28,14 @@ def detect(path: str, may_unpack: bool = True) -> tuple[str, str]:
         return _in_folder(path)
     if not os.path.lexists(path) and os.path.isfile(path + ".meta"):  # a checkpoint's prefix
         return "metagraph", path + ".meta"
-    if not os.path.isfile(path):
-        raise InvalidModel(f"{path} is not a regular file" if os.path.exists(path) else f"{path} does not exist")
+    if not os.path.exists(path):
+        raise InvalidModel(f"{path} does not exist")
     head = read_bytes(path, _HEAD_BYTES)
     if not head:
         raise InvalidModel(f"{path} is empty")
     if os.path.basename(path) in _SAVED_MODEL_FILES and not head.startswith((b"\n", b"node")):
         return "saved_model", path
-    if head.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or head[257:262] == b"ustar":
+    if head.startswith(_PACKED) or is_tar(head):
         from tflower.readers import archives
 
         if archives.is_keras(path):
@@ -67,15 +71,14 @@ def _in_folder(folder: str, shown: str | None = None, depth: int = 0) -> tuple[s
         return "keras", folder
     folders = [name for name in names if os.path.isdir(os.path.join(folder, name))]
     versions = sorted((name for name in folders if name.isdecimal()), key=int)
-    suffixes = (".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite")
-    files = [name for name in names if name.endswith(suffixes) and name not in folders]
+    files = [name for name in names if name.lower().endswith(_SUFFIXES) and name not in folders]
     choices = versions[-1:] or [name for name in folders if name == "saved_model"] or files or folders
-    if len(choices) == 1 and depth < 8:
+    if len(choices) == 1 and depth < _MOST_FOLDERS:
         path = os.path.join(folder, choices[0])
         if choices[0] in folders:
             return _in_folder(path, shown or folder, depth + 1)
         return detect(path, may_unpack=False)
-    found = f". Name one of {', '.join(files[:8])}" if len(files) > 1 else ", such as a saved_model.pb"
+    found = f". Name one of {', '.join(files[:_NAMES_SHOWN])}" if len(files) > 1 else ", such as a saved_model.pb"
     raise InvalidModel(f"{shown or folder} does not hold one model{found}")
 
 

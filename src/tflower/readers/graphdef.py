@@ -10,6 +10,4 @@ from tflower.readers.graph.meta_graph import import_meta_graph
 
 
 def read(path: str, options: ReadOptions) -> Module:
-    return import_meta_graph(
-        pb.MetaGraphView(), read_message(path, pb.GraphDef, pb.GraphView), path, options, is_saved_model=False
-    )
+    return import_meta_graph(pb.MetaGraphView(), read_message(path, pb.GraphDef, pb.GraphView), path, options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from tflower.errors import InvalidModel, TflowerError
@@ -18,7 +19,8 @@ def read(path: str, options: ReadOptions) -> Module:
     if not saved.meta_graphs:
         raise InvalidModel(f"{path} holds no graph: it is truncated, or not a SavedModel")
     meta = tagged(saved.meta_graphs, options.tags)
-    return import_meta_graph(meta, meta.graph_def, path, options, is_saved_model=True)
+    variables = os.path.join(os.path.dirname(path), "variables", "variables")
+    return import_meta_graph(meta, meta.graph_def, path, options, variables, is_saved_model=True)
 
 
 def tagged(graphs: Sequence[pb.MetaGraphView], tags: Sequence[str]) -> pb.MetaGraphView:

@@ -13,7 +13,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from tflower.errors import InvalidModel, TflowerError, Unsupported
-from tflower.formats.files import is_beside, read_bytes
+from tflower.formats.files import kept_beside, read_bytes
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.slices import (
     Parts,
@@ -30,6 +30,7 @@ from tflower.formats.tensorflow.wire import read_varints
 from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, dtypes
 
 _MOST_UNUSED_BYTES = 16 << 20  # that are read only to check them
+_LONGEST_PATH = 1 << 14  # bytes, with the escapes of protobuf's text form
 
 
 class UnreadableTensor(Tensor):
@@ -79,28 +80,36 @@ def open_checkpoint(path: str, model: str | None = None) -> Checkpoint:
     prefix = _latest(path) if os.path.isdir(path) else path.removesuffix(".index").removesuffix(".meta")
     if ".data-" in os.path.basename(prefix) and not os.path.exists(prefix + ".index"):
         prefix = prefix.rpartition(".data-")[0]
-    vetted = partial(_vetted, model)
-    if os.path.exists(prefix + ".index"):
+    vetted = str if model is None else partial(kept_beside, model)
+    if os.path.lexists(prefix + ".index"):
         return _Bundle(prefix, vetted)
-    import glob
-
-    patterns = [glob.escape(prefix), glob.escape(prefix) + "-?????-of-?????", prefix]
-    shards = next(filter(None, (sorted(filter(os.path.isfile, glob.glob(each))) for each in patterns)), None)
-    if shards is None:
+    if not (shards := _v1_shards(prefix)):
         raise InvalidModel(f"there is no checkpoint at {path}")
     return _SliceTables(prefix, list(map(vetted, shards)))
 
 
-def _vetted(model: str | None, path: str) -> str:
-    if model is not None and not is_beside(path, model):
-        raise InvalidModel(f"{path} is a link that leads out of the model's folder")
-    return path
+def is_checkpoint(prefix: str) -> bool:
+    return os.path.lexists(prefix + ".index") or bool(_v1_shards(prefix))
+
+
+def _v1_shards(prefix: str) -> list[str]:
+    """One file, or numbered ones, which a training folder's state names as `model-?????-of-00002`."""
+    import glob
+
+    pattern = glob.escape(prefix.partition("-?????-of-")[0]) + "-?????-of-?????"
+    return [prefix] if os.path.isfile(prefix) else sorted(glob.glob(pattern))
 
 
 def _latest(folder: str) -> str:
     """The first line of a training folder's `checkpoint` file names the newest, by a path that may be stale."""
-    state = read_bytes(os.path.join(folder, "checkpoint"), 4096).decode(errors="replace").split('"')
-    return os.path.join(folder, state[1].replace("\\", "/").rpartition("/")[2] if len(state) > 2 else "checkpoint")
+    from google.protobuf.text_encoding import CUnescape
+
+    state = read_bytes(path := os.path.join(folder, "checkpoint"), _LONGEST_PATH).decode(errors="replace")
+    try:
+        named = CUnescape(state.split('"')[1]).decode()
+    except (IndexError, ValueError) as error:
+        raise InvalidModel(f"{path} does not name a checkpoint") from error
+    return os.path.join(folder, os.path.basename(named.replace("\\", "/").replace("\0", "")))
 
 
 class _Bundle(Checkpoint):
@@ -123,8 +132,8 @@ class _Bundle(Checkpoint):
         for shard, path in self._shards.items():
             if not os.path.isfile(path):
                 raise InvalidModel(f"the checkpoint's data file {path} is missing")
+            read_bytes(path, 100)  # which names a Git LFS pointer as such
             if (size := os.path.getsize(path)) < ends[shard]:
-                read_bytes(path, 100)  # which names a Git LFS pointer as such
                 raise InvalidModel(f"{path} is truncated: it has {size:,} of {ends[shard]:,} bytes")
 
     def __contains__(self, key: str) -> bool:

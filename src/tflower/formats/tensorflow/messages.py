@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -19,14 +21,26 @@ _LARGE_FILE = 2 << 20  # bytes; from here on, stepping over what is not needed c
 
 def read_message(path: str, schema: type[Message], view: type[View]) -> View:
     """Text is parsed by `schema`, of which `view` is the form that leaves attributes unparsed."""
-    try:
+    with _decoding(schema, path):
         if is_text(read_bytes(path, 4096)):
             return view.FromString(from_text(read_bytes(path), schema, path))
         if os.path.getsize(path) > _LARGE_FILE:
             return view.FromString(abridged(path, schema.DESCRIPTOR.name))
         return view.FromString(read_bytes(path))
+
+
+def parse_message(data: bytes, schema: type[View], name: str) -> View:
+    """The whole message, from its binary or text form."""
+    with _decoding(schema, name):
+        return schema.FromString(from_text(data, schema, name) if is_text(data) else data)
+
+
+@contextmanager
+def _decoding(schema: type[Message], name: str) -> Iterator[None]:
+    try:
+        yield
     except (DecodeError, UnicodeDecodeError) as error:
-        raise InvalidModel(f"{path} is truncated or corrupt: it is not a whole {schema.DESCRIPTOR.name}") from error
+        raise InvalidModel(f"{name} is truncated or corrupt: it is not a whole {schema.DESCRIPTOR.name}") from error
 
 
 def whole_function(path: str, function: pb.FunctionView) -> pb.FunctionView:

@@ -16,6 +16,7 @@ from tflower.readers.graph.nodes import Node
 from tflower.readers.graph.scope import Scope, handles
 
 _ADVICE = "Only range, from_tensor_slices, from_tensors, zip, map, scan, take, skip, repeat and batch convert."
+_ENDLESS = 2**31 - 1
 _MAPS = {"MapDataset": 0, "ParallelMapDataset": 1, "ParallelMapDatasetV2": 1}  # and how many settings each takes
 
 
@@ -55,6 +56,11 @@ def _reordered(source: _Dataset, length: Value, place: Callable[[Value], Value])
     return _Dataset(length, lambda index, _: source.step(place(index), ()), (), source.takes_vectors)
 
 
+def _length(count: Value) -> Value:
+    """An endless dataset has as many elements as an index can tell apart, of which `take` or `zip` wants fewer."""
+    return i32(tf.Minimum(count, _ENDLESS))
+
+
 def _bounded(count: Value, most: Value) -> Value:
     """A negative count is all."""
     return i32(tf.SelectV2(count < 0, most := tf.cast(most, count.dtype), tf.Minimum(count, most)))
@@ -68,7 +74,9 @@ def _range(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     def element(index: Value, _: Sequence[Value]) -> tuple[list[Value], list[Value]]:
         return [tf.cast(start + tf.cast(index, dtypes.int64) * step, dtype)], []
 
-    return _handle(scope, node, _Dataset(i32(tf.Maximum(-((start - stop) // step), 0)), element, takes_vectors=True))
+    return _handle(
+        scope, node, _Dataset(_length(tf.Maximum(-((start - stop) // step), 0)), element, takes_vectors=True)
+    )
 
 
 @handles("TensorSliceDataset")
@@ -84,7 +92,7 @@ def _single(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     return _handle(scope, node, _Dataset(const(1), lambda *_: (operands, ())))
 
 
-@handles("OptionsDataset", "PrefetchDataset", "OptimizeDatasetV2", "ModelDataset", "FinalizeDataset")
+@handles("OptionsDataset", "PrefetchDataset", "OptimizeDatasetV2", "ModelDataset", "FinalizeDataset", "RewriteDataset")
 def _tuned(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     return operands[:1]
 
@@ -105,8 +113,7 @@ def _skip(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
 @handles("RepeatDataset")
 def _repeat(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     source, count = _dataset(operands[0]), int(operands[1].require_constant("count"))
-    # An endless one has as many elements as an index can tell apart, of which `take` is sure to want fewer.
-    length = source.length * count if count >= 0 else tf.Sign(source.length) * (2**31 - 1)
+    length = _length(tf.cast(source.length, dtypes.int64) * (count if 0 <= count < _ENDLESS else _ENDLESS))
     return _handle(scope, node, _reordered(source, length, lambda index: index % source.length))
 
 
@@ -119,7 +126,7 @@ def _batch(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     def places(index: Value) -> Value:
         return index * size + iota(size if drops else tf.Minimum(size, source.length - index * size))
 
-    length = (source.length if drops else source.length + (size - 1)) // size
+    length = source.length // size if drops else (source.length - 1) // size + 1
     return _handle(scope, node, _reordered(source, length, places)._replace(takes_vectors=False))
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Mapping
 
 from google.protobuf.message import DecodeError
 
 from tflower.errors import InvalidModel
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
-from tflower.formats.tensorflow.checkpoint import open_checkpoint
+from tflower.formats.tensorflow.checkpoint import is_checkpoint, open_checkpoint
 from tflower.formats.tensorflow.tensors import read_tensor
 from tflower.ir import Function, Module
 from tflower.ir.module import EXPORTED_NAMES, UNTRAINABLE
@@ -25,17 +24,21 @@ DEFAULTS = "tflower.defaults"  # for some inputs, by name, the tensor that stand
 
 
 def import_meta_graph(
-    meta: pb.MetaGraphView, graph: pb.GraphView, path: str, options: ReadOptions, is_saved_model: bool
+    meta: pb.MetaGraphView,
+    graph: pb.GraphView,
+    path: str,
+    options: ReadOptions,
+    prefix: str | None = None,
+    is_saved_model: bool = False,
 ) -> Module:
-    """A SavedModel has its variables and assets beside the file at `path`."""
+    """`prefix` is where the model's own checkpoint would be. A SavedModel has assets too, beside the file `path`."""
     if not graph.node:
         raise InvalidModel(f"{path} holds no graph: it is truncated, or not a model")
     model = Model(graph, path, meta.meta_info_def.stripped_op_list.op)
-    variables = os.path.join(os.path.dirname(path), "variables", "variables")
     if options.checkpoint is not None:
         model.checkpoint = open_checkpoint(options.checkpoint)
-    elif is_saved_model and any(os.path.lexists(variables + end) for end in (".index", "", "-00000-of-00001")):
-        model.checkpoint = open_checkpoint(variables, path)
+    elif prefix is not None and is_checkpoint(prefix):
+        model.checkpoint = open_checkpoint(prefix, path)
     try:
         declared: Mapping[str, pb.SignatureDef] = meta.signature_def
         if not declared_keys(declared) and meta.object_graph_def:

@@ -5,7 +5,7 @@ Each gets the nodes that exporting it would have added to the graph: placeholder
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tflower.errors import InvalidModel, TflowerError
@@ -15,6 +15,8 @@ from tflower.formats.tensorflow.tensors import read_dtype, read_shape
 from tflower.ir import PartialShape, SymbolRef, dtypes
 from tflower.readers.graph.model import Model
 from tflower.readers.graph.signature_defs import DEFAULT_KEY, OBJECT_SCOPE
+
+Keys = tuple[str | int, ...]  # the way to a leaf of a nested structure
 
 
 def add_calls(model: Model, meta: pb.MetaGraphView) -> dict[str, pb.SignatureDef]:
@@ -47,13 +49,8 @@ class _Objects:
         saved = self._graph.nodes[number]
         names = [*saved.function.concrete_functions, saved.bare_concrete_function.concrete_function_name]
         names = [name for name in names if name in self._graph.concrete_functions]
-        flagged = [
-            any(
-                leaf.bool_value
-                for _, leaf in _leaves(self._graph.concrete_functions[name].canonicalized_input_signature)
-            )
-            for name in names
-        ]
+        arguments = [self._graph.concrete_functions[name].canonicalized_input_signature for name in names]
+        flagged = [any(leaf.bool_value for _, leaf in leaves(each)) for each in arguments]
         return names[flagged.index(False) if False in flagged else 0] if names else None
 
     def signature(self, key: str, trace: str) -> pb.SignatureDef:
@@ -101,21 +98,22 @@ class _Objects:
         return name
 
 
-def _leaves(value: pb.StructuredValue, path: str = "") -> Iterator[tuple[str, pb.StructuredValue]]:
+def leaves(value: pb.StructuredValue, path: Keys = ()) -> Iterator[tuple[Keys, pb.StructuredValue]]:
     """In the order that tf.nest flattens them."""
     kind = value.WhichOneof("kind")
+    items: Iterable[tuple[str | int, pb.StructuredValue]]
     if kind == "dict_value":
         items = [(key, value.dict_value.fields[key]) for key in sorted(value.dict_value.fields)]
     elif kind == "named_tuple_value":
         items = [(pair.key, pair.value) for pair in value.named_tuple_value.values]
     elif kind in ("list_value", "tuple_value"):
-        items = [(str(index), item) for index, item in enumerate(getattr(value, kind).values)]
+        items = enumerate(getattr(value, kind).values)
     else:
         yield path, value
         return
     for key, item in items:
-        yield from _leaves(item, f"{path}/{key}" if path else key)
+        yield from leaves(item, (*path, key))
 
 
 def _tensors(value: pb.StructuredValue) -> list[tuple[str, pb.StructuredValue]]:
-    return [(path, leaf) for path, leaf in _leaves(value) if leaf.HasField("tensor_spec_value")]
+    return [("/".join(map(str, path)), leaf) for path, leaf in leaves(value) if leaf.HasField("tensor_spec_value")]
