@@ -202,3 +202,17 @@ CASES += [
     program("zeros_keep_their_shape", _zeros_then_broadcast(zeros), a=x(2, 3, 4))
     for zeros in (lambda a: a * 0.0, lambda a: 0.0 / a)
 ]
+
+CASES += [
+    program("size_arithmetic", lambda tf, a: tf.shape(a, tf.int64)[0] * 10**10 // 7, a=x(3, 2)),
+    *[case("Pow", x=fed([31, -3, 2], d), y=fed([9, 70, 65], d)) for d in ("int32", "int64")],
+    case("Pow", x=fed([31, -3, 2]), y=np.int32(70)),
+    case("Rsqrt", x=fed([0.0, 4.0, np.inf])),
+    case("LogSoftmax", logits=fed([[0.0, -np.inf, 3.0], [-1e30, 80.0, -80.0]])),
+    program(
+        "clamped",
+        lambda tf, a, b: [tf.nn.relu6(y) for y in (a * a, b + -a, -a * -b, 0 - b, a - -b)],
+        a=x(2, 9, low=-4, high=4),
+        b=x(2, 9, low=-4, high=4, seed=1),
+    ),
+]

@@ -73,6 +73,8 @@ def fully_connected(
 ) -> Value:
     """`filter` is [out, in]."""
 
+LAYERS = (conv_2d, depthwise_conv_2d, fully_connected, transpose_conv)  # their weights come second, and a bias last
+
 @builtin(126, 101)
 def batch_matmul(
     x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False, asymmetric_quantize_inputs: bool = False

@@ -10,8 +10,8 @@ from tflower.options import ConvertOptions
 from tflower.passes.complex_parts import split_complex
 from tflower.passes.cse import merge_duplicates
 from tflower.passes.strides import hoist_strides
-from tflower.targets.tflite import aliasing, floats, lowering, writer
-from tflower.targets.tflite.lowering import control_flow, variables, xnnpack
+from tflower.targets.tflite import aliasing, floats, lowering, small_inputs, subgraphs, writer
+from tflower.targets.tflite.lowering import variables, xnnpack
 
 if TYPE_CHECKING:
     from tflower.targets.tflite.profiles import Limits
@@ -21,7 +21,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     hoist_strides(module)
     split_complex(module)
     in_float32 = floats.prepare(module, lowering.RULES, options.narrow_float64)
-    rules = Rules(in_float32, xnnpack.RULES if options.profile == "default" else Rules(), lowering.RULES)
+    rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
     limits = _limits(options)
     problems = legalize(module, limits.rules(rules) if limits else rules, _is_legal, "TFLite")
     if problems and (options.allow_flex or options.allow_custom_ops):
@@ -36,19 +36,21 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
             floats.keep_weights_narrow(module)
         merge_duplicates(module)
         variables.separate_reads(module)
-        control_flow.finish(module)
+        subgraphs.finish(module)
         if options.profile != "micro":
             aliasing.copy_endangered(module)
     return limits.after_lowering(module, problems) if limits else problems
 
 
 def write(module: Module, draft: str, path: str, options: ConvertOptions) -> list[str]:
-    notes = limits.before_writing(module) if (limits := _limits(options)) else []
+    least_shapes = small_inputs.guard(module)
+    notes = small_inputs.notes(module, least_shapes)
+    notes += limits.before_writing(module) if (limits := _limits(options)) else []
     if options.describes:
         from tflower.targets.tflite import metadata
 
         metadata.describe(module, options)
-    runtime, custom_codes = writer.write(module, draft)
+    runtime, custom_codes = writer.write(module, draft, least_shapes)
     if files := module.attributes.get(tfl.ASSOCIATED_FILES):
         from tflower.formats.tflite_metadata import append_files
 
@@ -59,6 +61,12 @@ def write(module: Module, draft: str, path: str, options: ConvertOptions) -> lis
     if custom_codes:
         notes.append(f"The application must link the kernels of {', '.join(custom_codes)}.")
     return notes
+
+
+def _for_xnnpack(options: ConvertOptions) -> Rules:
+    if options.profile != "default":
+        return Rules()
+    return xnnpack.RULES if options.quantizes else Rules(xnnpack.RULES, xnnpack.UNQUANTIZED_RULES)
 
 
 def _limits(options: ConvertOptions) -> Limits | None:

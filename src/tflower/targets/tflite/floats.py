@@ -22,7 +22,6 @@ _TAKES_DOUBLES = frozenset([
     tfl.assign_variable, tfl.bitcast, tfl.cast, tfl.custom, tfl.expand_dims, tfl.if_, tfl.reshape, tfl.shape,
     tfl.squeeze, tfl.while_,
 ])  # fmt: skip
-_LAYERS = (tfl.conv_2d, tfl.depthwise_conv_2d, tfl.fully_connected, tfl.transpose_conv)
 _FEWEST_WEIGHTS = 256  # fewer take less room than the op that would widen them
 _NO_DOUBLES = Unsupported("TFLite has no float64 arithmetic", "Pass --narrow-float64 to compute it in float32.")
 
@@ -69,7 +68,7 @@ def problems(module: Module) -> list[Problem]:
 def keep_weights_narrow(module: Module) -> None:
     """Store as float16 the weights that were widened from it. The runtime widens them once, when it loads them."""
     for op in module.walk():
-        weights = op.operands[1] if op.definition in _LAYERS else None
+        weights = op.operands[1] if op.definition in tfl.LAYERS else None
         if weights is not None and weights.tensor is not None and _was_float16(tensor := weights.tensor):
             narrow = pending(dtypes.float16, tensor.shape, lambda wide: wide.astype("float16"), [tensor], "narrow")
             with Builder.ahead_of(op):

@@ -70,10 +70,7 @@ def _is(type: Type, dtype: DType, rank: int) -> bool:
 
 def _attribute(attributes: Mapping[str, Any], name: str, kind: type) -> Any:
     value: Any = attributes.get(name)
-    _need(
-        isinstance(value, kind),
-        f"its attribute {name!r} must be set, and of type {kind.__name__}",
-    )
+    _need(isinstance(value, kind), f"its attribute {name!r} must be set, and of type {kind.__name__}")
     return np.float32(value).item() if kind is float else kind(value)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,15 @@ from tflower.targets.names import Names
 from tflower.targets.tflite import buffers, versions
 
 TENSOR_TYPES = {name: code for code, name in enumerate(schema.TENSOR_TYPES)}
+LeastShapes = Mapping[Value, Sequence[int]]
 
 
-def write(module: Module, path: str) -> tuple[str, list[str]]:
-    """Returns the first release of the runtime that has all of the file's builtin operators, and its custom ones."""
-    model = _Model(module)
+def write(module: Module, path: str, least_shapes: LeastShapes | None = None) -> tuple[str, list[str]]:
+    """Returns the first release of the runtime that has all of the file's builtin operators, and its custom ones.
+
+    Until a tensor is resized, a dynamic dimension is 1, or what `least_shapes` says that it needs.
+    """
+    model = _Model(module, least_shapes or {})
     try:
         runtime = model.write(path)
     except (struct.error, OverflowError) as error:
@@ -36,7 +41,8 @@ def tensor_type(dtype: DType) -> int | None:
 
 
 class _Model:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, least_shapes: LeastShapes) -> None:
+        self.least_shapes = least_shapes
         self.flat = FlatBuffer()
         self.buffers = buffers.Buffers(self.flat)
         self.codes: dict[tuple[tfl.Builtin[Any], int, str | None], int] = {}
@@ -202,9 +208,8 @@ class _Subgraph:
                 name = name or value.name or f"{unnamed}#{len(self._tensors)}"
                 # READ_VARIABLE takes its result's shape from the variable only if that result has no rank.
                 is_open = definition is tfl.read_variable and value.type.size is None
-                index = self._tensor(
-                    Type(value.dtype) if is_open else value.type, name, is_variable=definition is tfl.state_tensor
-                )
+                type, least = Type(value.dtype) if is_open else value.type, self._model.least_shapes.get(value, ())
+                index = self._tensor(type, name, is_variable=definition is tfl.state_tensor, least=least)
             self._indices[value] = index
         return index
 
@@ -215,11 +220,15 @@ class _Subgraph:
             self._constants[key] = self._tensor(Type(dtype, tensor.shape), name or f"const#{buffer}", buffer)
         return self._constants[key]
 
-    def _tensor(self, type: Type, name: str, buffer: int | None = None, is_variable: bool = False) -> int:
+    def _tensor(
+        self, type: Type, name: str, buffer: int | None = None, is_variable: bool = False, least: Sequence[int] = ()
+    ) -> int:
         flat, dtype, sizes = self._flat, type.dtype, type.sizes
         quantization = self._quantization(dtype, name) if isinstance(dtype, QuantizedType) else None
         signature = flat.numbers("i", sizes) if sizes and type.size is None else None
-        shape = flat.numbers("i", [1 if size < 0 else size for size in sizes or ()])
+        shape = flat.numbers(
+            "i", [(floor or 1) if size < 0 else size for size, floor in zip_longest(sizes or (), least)]
+        )
         fields = (shape, tensor_type(dtype) or None, buffer, flat.string(self._names.claim(name)), quantization)
         self._tensors.append(
             flat.table(schema.TENSOR, *fields, is_variable or None, None, signature, sizes is not None)

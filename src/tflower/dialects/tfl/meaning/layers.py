@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import scalar
 from tflower.dialects.tf.support import sizes, static
 from tflower.dialects.tfl.meaning.support import is_given, means, real_operands, stored
-from tflower.dialects.tfl.meaning.tensors import scalar
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Op, Value, Values, dtypes
 from tflower.ir.dtypes import QuantizedType

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import scalar
 from tflower.dialects.tfl.meaning.support import ACTIVATIONS, means, storage
 from tflower.ir import Op, OpDef, Value, Values, dtypes
 
@@ -45,11 +46,6 @@ _COPIES = (
     tfl.broadcast_to, tfl.mirror_pad, tfl.reverse_v2, tfl.tile, tfl.transpose, tfl.slice, tfl.batch_to_space_nd,
     tfl.depth_to_space, tfl.space_to_depth, tfl.unpack,
 )  # fmt: skip
-
-
-def scalar(x: Value) -> Value:
-    """The kernels take a vector of one element too."""
-    return x if x.type.shape == () else tf.Reshape(x, [])
 
 
 @means(*_COPIES, on_stored=True)

@@ -8,10 +8,12 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.support import Extent, product, sizes
 from tflower.ir import DType, Op, OpDef, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
+from tflower.targets.formulas import broadcast_extent
 from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, named, rank_of
 
 RULES = Kernels()
 
+_SELECT_RANK, _PRELU_RANK = 5, 4
 _BOOL = named("bool")
 _FLOAT_AND_INT32 = named("float32 int32")
 _CASTS = MOVABLE | named("uint16 uint32 bool float16 bfloat16 float64 complex64 qint8 quint8 qint16 quint16 qint32")
@@ -31,7 +33,7 @@ _UNARY = {
 _BROADCASTING = {
     tf.AddV2: (tfl.add, NUMBERS, 6), tf.Sub: (tfl.sub, NUMBERS, 5), tf.Mul: (tfl.mul, NUMBERS, 6),
     tf.RealDiv: (tfl.div, _FLOAT_AND_INT32, 5), tf.FloorDiv: (tfl.floor_div, named("int32"), 4),
-    tf.FloorMod: (tfl.floor_mod, NUMBERS, 4), tf.Pow: (tfl.pow, _FLOAT_AND_INT32, 4),
+    tf.FloorMod: (tfl.floor_mod, NUMBERS, 4), tf.Pow: (tfl.pow, FLOAT, 4),
     tf.Maximum: (tfl.maximum, MOVABLE, 5), tf.Minimum: (tfl.minimum, MOVABLE, 5),
     tf.SquaredDifference: (tfl.squared_difference, FLOAT, 4),
     tf.LogicalAnd: (tfl.logical_and, _BOOL, 4), tf.LogicalOr: (tfl.logical_or, _BOOL, 4),
@@ -94,7 +96,7 @@ def select(condition: Value, t: Value, e: Value, *, op: Op) -> Value:
         shape = tf.Shape(tf.LogicalOr(condition, tf.Equal(t, e)))
         flat = [tf.Reshape(tf.BroadcastTo(x, shape), [-1]) for x in op.operands]
         return tf.Reshape(tf.SelectV2(*flat), shape)
-    return _broadcast(tfl.select_v2, op, 5)
+    return _broadcast(tfl.select_v2, op, _SELECT_RANK)
 
 
 def _broadcast(kernel: OpDef[Value], op: Op, highest_rank: int) -> Value:
@@ -107,7 +109,7 @@ def _broadcast(kernel: OpDef[Value], op: Op, highest_rank: int) -> Value:
     if all(shape == shapes[0] for shape in shapes):
         return kernel(*operands)
     extents: list[list[Extent]] = [[*[1] * (rank - x.rank), *sizes(x)] for x in operands]
-    whole = [_broadcast_extent([each[axis] for each in extents]) for axis in range(rank)]
+    whole = [broadcast_extent([each[axis] for each in extents]) for axis in range(rank)]
 
     def pattern(axis: int) -> object:
         lengths = [shape[axis] for shape in shapes]
@@ -125,15 +127,6 @@ def _broadcast(kernel: OpDef[Value], op: Op, highest_rank: int) -> Value:
     return tf.Reshape(op.definition(*merged, **op.attributes), whole)
 
 
-def _broadcast_extent(extents: list[Extent]) -> Extent:
-    known: list[Extent] = [extent for extent in extents if isinstance(extent, int) and extent != 1]
-    computed: list[Extent] = [extent for extent in extents if isinstance(extent, Value)]
-    result, *others = known[:1] or computed or [1]
-    for other in others:
-        result = tf.SelectV2(tf.Equal(other, 1), result, other)
-    return result
-
-
 @RULES.computes(tf.LeakyRelu, takes=FLOAT)
 def leaky_relu(features: Value, *, alpha: float) -> Value:
     return tfl.leaky_relu(features, alpha=alpha)
@@ -142,7 +135,7 @@ def leaky_relu(features: Value, *, alpha: float) -> Value:
 @RULES.computes(tf.Prelu, takes=FLOAT)
 def prelu(x: Value, alpha: Value) -> Value | None:
     """XNNPACK's kernel has one slope for each channel."""
-    if alpha.tensor is None or not x.type.shape or x.rank > 4 or not keeps_shape(x, alpha):
+    if alpha.tensor is None or not x.type.shape or x.rank > _PRELU_RANK or not keeps_shape(x, alpha):
         return None
     if alpha.item is not None:
         return tf.LeakyRelu(x, alpha=alpha.item)

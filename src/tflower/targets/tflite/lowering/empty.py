@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.extents import blank, i32, zeros
 from tflower.dialects.tf.support import Extent, sizes
-from tflower.ir import Dim, DType, Effect, Op, OpDef, Rules, Value, Values, const, dtypes
+from tflower.ir import Dim, DType, Effect, Op, OpDef, Rules, Value, Values, const
 
 RULES = Rules()
 
@@ -20,11 +21,11 @@ def _is_empty(x: Value) -> bool:
 
 def for_any_of(roots: Iterable[OpDef[Any]]) -> Rules:
     rules = Rules()
-    rules.on(*roots)(_empty_results)
+    rules.on(*roots)(empty_results)
     return rules
 
 
-def _empty_results(*operands: Value, op: Op) -> Values | None:
+def empty_results(*operands: Value, op: Op) -> Values | None:
     for result in op.results:
         if not _is_empty(result) or result.dtype.is_handle:
             return None
@@ -46,7 +47,7 @@ def _nothing(dtype: DType, shape: list[Extent]) -> Value:
     known = [size for size in shape if isinstance(size, int)]
     if len(known) == len(shape):
         return const(np.empty(known, dtype.numpy), dtype)
-    return tf.Fill(shape, const(b"" if dtype is dtypes.string else 0, dtype))
+    return zeros(shape, dtype)
 
 
 @RULES.on(tf.Sum, tf.Prod, tf.Mean, tf.Max, tf.Min, tf.All, tf.Any_)
@@ -71,11 +72,11 @@ def multiply_nothing(x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value |
         return None
     rows = [*sizes(x)[:-2], sizes(x)[-1 if adj_x else -2], 1]
     columns = [*sizes(y)[:-2], 1, sizes(y)[-2 if adj_y else -1]]
-    return tf.Fill(tf.BroadcastArgs(rows, columns), const(0, x.dtype))
+    return tf.Fill(tf.BroadcastArgs(rows, columns), blank(x.dtype))
 
 
 @RULES.on(tf.PadV2)
 def pad_nothing(input: Value, paddings: Value, constant_values: Value) -> Value | None:
     if not _is_empty(input):
         return None
-    return tf.Fill(tf.Shape(input) + tf.Sum(tf.cast(paddings, dtypes.int32), 1), constant_values)
+    return tf.Fill(tf.Shape(input) + tf.Sum(i32(paddings), 1), constant_values)

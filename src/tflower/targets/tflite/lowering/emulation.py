@@ -1,35 +1,39 @@
-"""Arithmetic that LiteRT lacks for 64-bit integers, done exactly with what it has."""
+"""Integer arithmetic that LiteRT lacks, mostly for 64 bits, done exactly with what it has."""
 
 from __future__ import annotations
 
-from tflower.dialects import tf
-from tflower.ir import DType, Op, Rules, Value, const, dtypes
+from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import clamp, i32
+from tflower.ir import DType, Op, Rules, Value, dtypes
 from tflower.ir.dtypes import float32, float64, int64, uint64
-from tflower.targets.tflite.lowering.support import int32, redone, reinterpreted
+from tflower.targets.formulas import integer_power
+from tflower.targets.tflite.lowering.support import redone, reinterpreted
 
 RULES = Rules()
 _SIGN_BIT = -(2**63)
+_PICKS = (tfl.strided_slice, tfl.slice, tfl.gather, tfl.reshape)
+_LARGEST_EVEN_INT32 = 2**31 - 2
 
 
 @RULES.on(tf.Abs)
-def magnitude(x: Value) -> Value | None:
+def magnitude_of_integer(x: Value) -> Value | None:
     return x if x.dtype.kind == "uint" else tf.Maximum(x, -x) if x.dtype is int64 else None
 
 
 @RULES.on(tf.Sign)
-def sign(x: Value) -> Value | None:
-    return tf.Minimum(tf.Maximum(x, -(x.dtype.kind == "int")), 1) if x.dtype.is_integer else None
+def sign_of_integer(x: Value) -> Value | None:
+    return clamp(x, -1 if x.dtype.kind == "int" else 0, 1) if x.dtype.is_integer else None
 
 
 @RULES.on(tf.FloorDiv)
-def floor_divide(x: Value, y: Value) -> Value | None:
+def floor_divide_wide(x: Value, y: Value) -> Value | None:
     """Each float32 division finds 21 more bits of the quotient. The last has a small whole answer, so it is exact."""
     if x.dtype is dtypes.uint32:
         return tf.cast(tf.cast(x, int64) // tf.cast(y, int64), x.dtype)
     if x.dtype is not int64:
         return None
     if _holds_sizes(x) and _holds_sizes(y):
-        return tf.cast(int32(x) // int32(y), int64)
+        return tf.cast(i32(x) // i32(y), int64)
     divisor = tf.cast(y, float32)
 
     def estimate(dividend: Value) -> Value:
@@ -43,15 +47,14 @@ def floor_divide(x: Value, y: Value) -> Value | None:
 
 
 def _holds_sizes(x: Value) -> bool:
+    """Whether it surely fits an int32. What is computed from a size need not."""
     if x.constant is not None:
         return bool((x.constant.astype("int32") == x.constant).all())
-    return x.symbols is not None and all(
-        size is not None and (not isinstance(size, int) or abs(size) < 2**31) for size in x.symbols.flat
-    )
+    return x.definition is tfl.shape or (x.definition in _PICKS and _holds_sizes(x.operands[0]))
 
 
 @RULES.on(tf.RealDiv)
-def divide(x: Value, y: Value) -> Value | None:
+def divide_wide(x: Value, y: Value) -> Value | None:
     if x.dtype is int64:
         rounded_down = tf.NotEqual(x % y, 0) & tf.NotEqual(x < 0, y < 0)
         return x // y + tf.cast(rounded_down, int64)
@@ -59,15 +62,11 @@ def divide(x: Value, y: Value) -> Value | None:
 
 
 @RULES.on(tf.Pow)
-def power(x: Value, y: Value) -> Value | None:
-    """By squaring. An exponent past 63 overflows unless the base is 0 or ±1, and for those its parity is enough."""
-    if x.dtype is not int64:
-        return None
-    exponent, result = int32(tf.Minimum(y, 62 + y % 2)), const(1, int64)
-    for bit in range(6):
-        result *= tf.SelectV2(tf.Equal(exponent // (1 << bit) % 2, 1), x, 1)
-        x *= x
-    return result
+def power_of_integer(x: Value, y: Value) -> Value | None:
+    """The int32 kernel does not wrap round. An exponent that is computed, and past 2**31, only keeps its parity."""
+    if x.dtype is int64 and y.constant is None:
+        y = i32(tf.Minimum(y, _LARGEST_EVEN_INT32 + y % 2))
+    return integer_power(x, y)
 
 
 @RULES.on(tf.AddV2, tf.Sub, tf.Mul, tf.Neg, tf.Sum, tf.Prod, tf.Equal, tf.NotEqual)
@@ -87,7 +86,7 @@ def in_signed_order(x: Value, *others: Value, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Cast)
-def cast(x: Value, *, DstT: DType) -> Value | None:
+def cast_uint64(x: Value, *, DstT: DType) -> Value | None:
     if DstT is uint64 and x.dtype.kind in ("int", "uint", "bool"):
         return reinterpreted(tf.cast(x, int64), uint64)
     if DstT is uint64 and x.dtype is float32:

@@ -12,8 +12,8 @@ from tflower.targets.tflite.lowering.support import rebuilt
 
 RULES = Rules()
 
-_LAYERS = (tfl.conv_2d, tfl.depthwise_conv_2d, tfl.fully_connected, tfl.transpose_conv, tfl.conv_3d_transpose)
-_ACTIVATED = (*_LAYERS[:-1], tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.max_pool_2d, tfl.average_pool_2d)
+_LAYERS = (*tfl.LAYERS, tfl.conv_3d_transpose)
+_ACTIVATED = (*tfl.LAYERS, tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.max_pool_2d, tfl.average_pool_2d)
 _ACTIVATIONS: dict[OpDef[Value], str] = {tfl.relu: "RELU", tfl.relu6: "RELU6", tfl.relu_n1_to_1: "RELU_N1_TO_1"}
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.dialects.tf.support import axis_index, product, sizes
 from tflower.ir import Op, Rules, Value, Values, dtypes
-from tflower.targets.tflite.lowering.support import along_axis, rank_of
+from tflower.targets.tflite.lowering.support import XNNPACK_RANK, along_axis, rank_of
 
 RULES = Rules()
-_XNNPACK_RANK = 6
 
 
 def _is_past_limit(x: Value) -> bool:
-    return x.dtype is dtypes.float32 and rank_of(x) > _XNNPACK_RANK
+    return x.dtype is dtypes.float32 and rank_of(x) > XNNPACK_RANK
 
 
 @RULES.on(tf.ExpandDims, tf.Split)

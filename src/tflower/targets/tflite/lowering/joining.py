@@ -5,15 +5,16 @@ from __future__ import annotations
 from functools import partial
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import axis_index, ints
 from tflower.ir import Op, Value, Values, dtypes
 from tflower.passes.reshapes import constant_shape
-from tflower.targets.tflite.lowering.support import MOVABLE, NUMBERS, Kernels, along_axis, int32, named, rank_of, scalar
+from tflower.targets.tflite.lowering.support import MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of
 
 RULES = Kernels()
 _FEW_PARTS = 8  # up to this many, a slice or reshape for each part is worth it to stay inside XNNPACK
 _XNNPACK_SPLITS = 4
-_PAD_RANK = 5
+_PAD_RANK, _REVERSE_RANK = 5, 8
 
 
 def _is_few_floats(x: Value, count: int) -> bool:
@@ -58,40 +59,49 @@ def split(split_dim: Value, value: Value, *, num_split: int) -> Values | None:
 def split_unevenly(value: Value, size_splits: Value, split_dim: Value, *, num_split: int) -> Values | None:
     if _is_few_floats(value, num_split) and size_splits.constant is not None and split_dim.item is not None:
         return None
-    return tfl.split_v(value, int32(size_splits), int32(scalar(split_dim)), num_splits=num_split)
+    return tfl.split_v(value, i32(size_splits), i32(scalar(split_dim)), num_splits=num_split)
 
 
 @RULES.moves(tf.Tile, takes=NUMBERS | named("int8 uint8 bool string"))
 def tile(input: Value, multiples: Value) -> Value:
-    return tfl.tile(input, int32(multiples))
+    return tfl.tile(input, i32(multiples))
 
 
 @RULES.moves(tf.PadV2, takes=MOVABLE)
 def pad(input: Value, paddings: Value, constant_values: Value, *, op: Op) -> Value:
-    paddings = int32(paddings)
     if rank_of(input) > _PAD_RANK:
-        for axis in range(input.rank):
-            if op.result.shape[axis] != input.shape[axis]:
-                amounts = [[0, 0], paddings[axis], [0, 0]]
-                input = along_axis(input, axis, partial(lambda by, x: tf.PadV2(x, by, constant_values), amounts))
-        return input
+        return padded_axis_by_axis(op)
     if constant_values.constant is not None and not any(constant_values.constant.tobytes()):
-        return tfl.pad(input, paddings)
-    return tfl.padv2(input, paddings, scalar(constant_values))
+        return tfl.pad(input, i32(paddings))
+    return tfl.padv2(input, i32(paddings), scalar(constant_values))
+
+
+def padded_axis_by_axis(op: Op) -> Value:
+    """For a PadV2 or a MirrorPad."""
+    x, paddings, *filler = op.operands
+
+    def padded(amounts: Value, view: Value) -> Value:
+        result: Value = op.definition(view, [[0, 0], amounts, [0, 0]], *filler, **op.attributes)
+        return result
+
+    for axis, length in enumerate(op.result.shape):
+        if length != x.shape[axis]:
+            x = along_axis(x, axis, partial(padded, i32(paddings)[axis]))
+    return x
 
 
 @RULES.moves(tf.MirrorPad, takes=NUMBERS | named("int8 uint8"))
 def mirror_pad(input: Value, paddings: Value, *, mode: str) -> Value:
-    return input if input.type.shape == () else tfl.mirror_pad(input, int32(paddings), mode=mode)
+    return input if input.type.shape == () else tfl.mirror_pad(input, i32(paddings), mode=mode)
 
 
 @RULES.moves(tf.ReverseV2, takes=MOVABLE | named("bool"))
 def reverse(tensor: Value, axis: Value) -> Value:
     """The kernel takes one axis, and crashes on an empty tensor, which a dynamic one may turn out to be."""
     if axis.constant is None and axis.type.size == 1:
-        return tfl.reverse_v2(tensor, int32(axis))
+        return tfl.reverse_v2(tensor, i32(axis))
     axes = ints(axis, "axes")
-    if len(axes) == 1 and tensor.type.size and tensor.rank <= 8:
+    if len(axes) == 1 and tensor.type.size and tensor.rank <= _REVERSE_RANK:
         return tfl.reverse_v2(tensor, [axis_index(axes[0], tensor.rank)])
     if tensor.type.shape is not None:
         flipped = {axis_index(each, tensor.rank) for each in axes}

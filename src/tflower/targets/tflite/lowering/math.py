@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.formulas import FRACTION_BITS
+from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import shape_from
 from tflower.ir import DType, Op, Type, Value, const, dtypes
+from tflower.targets.formulas import narrowed_uniform
 from tflower.targets.tflite.lowering.support import (
     FLOAT,
     MOVABLE,
     NUMBERS,
     Kernels,
-    int32,
     named,
     rank_of,
     reinterpreted,
-    scalar,
     vector,
 )
 
@@ -47,7 +46,7 @@ def local_response_normalization(input: Value, *, depth_radius: int, bias: float
 
 @RULES.on(tf.Bitcast)
 def bitcast(input: Value, *, type: DType) -> Value:
-    return input if input.dtype is type else reinterpreted(input, type)
+    return reinterpreted(input, type)
 
 
 @RULES.on(tf.BitwiseXor, tf.RightShift)
@@ -74,14 +73,14 @@ def _shifted_in_halves(x: Value, distance: Value) -> Value:
 
 
 @RULES.on(tf.Real, tf.Imag)
-def part(z: Value, *, op: Op) -> Value:
+def complex_part(z: Value, *, op: Op) -> Value:
     if z.dtype is dtypes.complex64:
         return (tfl.real if op.definition is tf.Real else tfl.imag)(z)
     return reinterpreted(z, dtypes.float64)[..., int(op.definition is tf.Imag)]
 
 
 @RULES.on(tf.Complex)
-def joined(real: Value, imag: Value, *, Tout: DType, op: Op) -> Value:
+def join_parts(real: Value, imag: Value, *, Tout: DType, op: Op) -> Value:
     return reinterpreted(tf.Pack(_same_shape(real, imag, op), axis=-1), Tout)
 
 
@@ -93,11 +92,9 @@ def between_complex_types(x: Value, *, DstT: DType) -> Value | None:
     return None
 
 
-@RULES.on(tf.Cumsum)
-def cumsum(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value | None:
-    if x.dtype in NUMBERS:
-        return tfl.cumsum(x, int32(scalar(axis)), exclusive=exclusive, reverse=reverse)
-    return None
+@RULES.computes(tf.Cumsum, takes=NUMBERS)
+def cumsum(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
+    return tfl.cumsum(x, i32(scalar(axis)), exclusive=exclusive, reverse=reverse)
 
 
 @RULES.on(tf.TopKV2)
@@ -108,7 +105,7 @@ def top_k(input: Value, k: Value, *, index_type: DType, op: Op) -> Sequence[Valu
     if input.dtype not in MOVABLE:
         return None
     kept = op.results[0].type
-    values, indices = tfl.topk_v2(input, int32(scalar(k)), types=[kept, kept.with_dtype(dtypes.int32)])
+    values, indices = tfl.topk_v2(input, i32(scalar(k)), types=[kept, kept.with_dtype(dtypes.int32)])
     return [values, tf.cast(indices, index_type)]
 
 
@@ -126,7 +123,4 @@ def random(shape: Value, *, dtype: DType, seed: int, seed2: int, op: Op) -> Valu
     even = tf.Pack([count + count % 2])
     drawn = kernel(even, seed=seed, seed2=seed2, types=[Type(dtypes.float32, shape_from(even))])
     samples = tf.Reshape(tf.Slice(drawn, [0], [count]), vector(shape))
-    if is_uniform and dtype.bits == 16:  # rounding could reach 1
-        steps = 1 << FRACTION_BITS[dtype.name]
-        samples = tf.Floor(samples * steps) / steps
-    return tf.cast(samples, dtype)
+    return narrowed_uniform(samples, dtype) if is_uniform else tf.cast(samples, dtype)

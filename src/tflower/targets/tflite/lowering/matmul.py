@@ -5,19 +5,19 @@ from __future__ import annotations
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.support import product, sizes
 from tflower.ir import Op, Value
-from tflower.targets.tflite.lowering.support import FLOAT, Kernels, rank_of
+from tflower.targets.tflite.lowering.support import FLOAT, XNNPACK_RANK, Kernels, rank_of
 
 RULES = Kernels()
 _RANK = 5
 
 
-def _swapped(x: Value, is_wanted: bool = True) -> Value:
+def swapped(x: Value, is_wanted: bool = True) -> Value:
     return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2]) if is_wanted else x
 
 
 def as_fully_connected(x: Value, matrix: Value, adj_x: bool, adj_y: bool, keep_num_dims: bool) -> Value:
-    weights, no_bias = _swapped(matrix, not adj_y), tfl.no_value()
-    return tfl.fully_connected(_swapped(x, adj_x), weights, no_bias, keep_num_dims=keep_num_dims)
+    weights, no_bias = swapped(matrix, not adj_y), tfl.no_value()
+    return tfl.fully_connected(swapped(x, adj_x), weights, no_bias, keep_num_dims=keep_num_dims)
 
 
 @RULES.on(tf.BatchMatMulV2)
@@ -25,17 +25,13 @@ def integer_product(x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value | 
     """The kernels take integers only as quantized numbers."""
     if not x.dtype.is_integer:
         return None
-    return tf.Sum(tf.ExpandDims(_swapped(x, adj_x), -2) * tf.ExpandDims(_swapped(y, not adj_y), -3), -1)
+    return tf.Sum(tf.ExpandDims(swapped(x, adj_x), -2) * tf.ExpandDims(swapped(y, not adj_y), -3), -1)
 
 
 @RULES.computes(tf.BatchMatMulV2, takes=FLOAT)
 def matmul(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value:
-    if (
-        y.tensor is not None
-        and set(y.shape[:-2]) <= {1}
-        and y.rank <= max(rank_of(x), 2) <= _RANK + 1
-        and not (adj_x and x.type.shape is None)
-    ):
+    is_one_matrix = y.tensor is not None and set(y.shape[:-2]) <= {1}
+    if is_one_matrix and y.rank <= max(rank_of(x), 2) <= XNNPACK_RANK and not (adj_x and x.type.shape is None):
         matrix = y if y.rank == 2 else tf.Reshape(y, y.shape[-2:])
         return as_fully_connected(x, matrix, adj_x, adj_y, keep_num_dims=rank_of(x) != 2)
     if rank_of(x, y) <= _RANK:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import axis_index
 from tflower.ir import DType, Op, Value, dtypes
-from tflower.targets.tflite.lowering.support import NUMBERS, Kernels, int32, named, scalar, vector
+from tflower.targets.tflite.lowering.support import NUMBERS, Kernels, named, vector
 
 RULES = Kernels()
 _KERNELS = {
@@ -39,7 +40,7 @@ def position_of_wide_integer(input: Value, dimension: Value, *, output_type: DTy
     if not input.dtype.is_integer or input.dtype.bits + (input.dtype.kind == "uint") <= 32:
         return None
     best = (tf.Max if op.definition is tf.ArgMax else tf.Min)(input, dimension, keep_dims=True)
-    return tf.ArgMax(int32(tf.Equal(input, best)), dimension, output_type=output_type)
+    return tf.ArgMax(i32(tf.Equal(input, best)), dimension, output_type=output_type)
 
 
 @RULES.computes(tf.ArgMax, tf.ArgMin, takes=named("float32 int32"))
@@ -47,4 +48,4 @@ def position(input: Value, dimension: Value, *, output_type: DType, op: Op) -> V
     if output_type not in (dtypes.int32, dtypes.int64):
         return tf.cast(op.definition(input, dimension, output_type=dtypes.int32), output_type)
     kernel = tfl.arg_max if op.definition is tf.ArgMax else tfl.arg_min
-    return kernel(input, int32(scalar(dimension)), output_type=output_type)
+    return kernel(input, i32(scalar(dimension)), output_type=output_type)

@@ -69,7 +69,8 @@ def wide_products(data: Value, segment_ids: Value, num_segments: Value) -> Value
 
 @RULES.on(tf.ReverseSequence)
 def reverse_sequence(input: Value, seq_lengths: Value, *, seq_dim: int, batch_dim: int) -> Value | None:
-    if input.dtype not in (*_COMMON, dtypes.int16):
+    """The kernel crashes on an empty batch, which a dynamic one may turn out to be."""
+    if input.dtype not in (*_COMMON, dtypes.int16) or not seq_lengths.type.size:
         return None
     return tfl.reverse_sequence(
         input, seq_lengths, seq_dim=axis_index(seq_dim, input.rank), batch_dim=axis_index(batch_dim, input.rank)

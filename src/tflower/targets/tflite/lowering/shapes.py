@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import product, sizes
-from tflower.ir import Array, DType, Op, Value, const, dtypes
-from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, int32, named, scalar, vector
+from tflower.ir import Array, DType, Op, Value, dtypes
+from tflower.targets.formulas import float_range
+from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, named, rank_of, vector
 
 RULES = Kernels()
-_TRANSPOSE_RANK = 6
+_TRANSPOSE_RANK, _SQUEEZE_RANK = 6, 8
 
 
 @RULES.on(tf.Shape)
@@ -27,19 +29,19 @@ def expand_dims(input: Value, dim: Value) -> Value | None:
         return None
     if dim.item is not None and input.type.shape is not None:  # XNNPACK reads the axis as unsigned
         return tfl.expand_dims(input, dim.item % (input.rank + 1))
-    return tfl.expand_dims(input, int32(dim))
+    return tfl.expand_dims(input, i32(dim))
 
 
 @RULES.on(tf.Squeeze)
 def squeeze(input: Value, *, squeeze_dims: tuple[int, ...]) -> Value | None:
-    fits = len(input.type.shape or ()) <= 8 and not input.dtype.is_handle
+    fits = rank_of(input) <= _SQUEEZE_RANK and not input.dtype.is_handle
     return tfl.squeeze(input, squeeze_dims=squeeze_dims) if fits else None
 
 
 @RULES.moves(tf.Transpose, takes=MOVABLE | named("bool"))
 def transpose(x: Value, perm: Value) -> Value:
     if perm.constant is None or perm.constant.size <= _TRANSPOSE_RANK:
-        return tfl.transpose(x, int32(perm))
+        return tfl.transpose(x, i32(perm))
     return transposed_in_rank(x, perm.constant, _TRANSPOSE_RANK)
 
 
@@ -78,13 +80,12 @@ def broadcast_to(input: Value, shape: Value) -> Value:
     return tfl.broadcast_to(input, vector(shape))
 
 
-@RULES.computes(tf.Range, takes=NUMBERS)
+RULES.on(tf.Range)(float_range)
+
+
+@RULES.computes(tf.Range, takes=named("int32 int64"))
 def range_(start: Value, limit: Value, delta: Value) -> Value:
-    start, limit, delta = scalar(start), scalar(limit), scalar(delta)
-    if start.dtype.is_integer:
-        return tfl.range(start, limit, delta)
-    count = int32(tf.Ceil((limit - start) / delta))  # the kernel adds up its steps, which drifts
-    return start + tf.cast(tf.Range(const(0), count, 1), start.dtype) * delta
+    return tfl.range(scalar(start), scalar(limit), scalar(delta))
 
 
 @RULES.moves(tf.SpaceToDepth, tf.DepthToSpace, takes=NUMBERS | named("int8 uint8"))
@@ -98,4 +99,4 @@ def batch_blocks(input: Value, block_shape: Value, edges: Value, *, op: Op) -> V
     if input.rank not in (3, 4) or block_shape.type.size != input.rank - 2:
         return None
     kernel = tfl.space_to_batch_nd if op.definition is tf.SpaceToBatchND else tfl.batch_to_space_nd
-    return kernel(input, int32(block_shape), int32(edges))
+    return kernel(input, i32(block_shape), i32(edges))

@@ -8,24 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import Extent, axis_index, ints, sizes, static
 from tflower.ir import Dim, Op, Type, Value, const, dtypes
 from tflower.passes.reshapes import constant_shape
-from tflower.targets.tflite.lowering.support import (
-    MOVABLE,
-    NUMBERS,
-    Kernels,
-    along_axis,
-    int32,
-    named,
-    rank_of,
-    rebuilt,
-    scalar,
-)
+from tflower.targets.formulas import gather_whole
+from tflower.targets.tflite.lowering.support import MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of, rebuilt
 
 RULES = Kernels()
 _SLICEABLE = MOVABLE | named("bool string")
-_RANK = 5
+_RANK, _UPDATE_RANK = 5, 8
 _INT32 = np.iinfo(np.int32)
 
 
@@ -41,18 +33,24 @@ class _Cut(NamedTuple):
 @RULES.moves(tf.Slice, takes=_SLICEABLE)
 def slice_(input: Value, begin: Value, size: Value, *, op: Op) -> Value:
     if rank_of(input) > _RANK:
-        for axis in range(input.rank):
-            if op.result.shape[axis] != input.shape[axis]:
-                box = [0, int32(begin)[axis], 0], [-1, int32(size)[axis], -1]
-                input = along_axis(input, axis, partial(lambda box, x: tf.Slice(x, *box), box))
-        return input
+        return sliced_axis_by_axis(input, begin, size, op.result)
     if begin.constant is None or size.constant is None or input.dtype is not dtypes.float32:
-        return tfl.slice(input, int32(begin), int32(size))
+        return tfl.slice(input, i32(begin), i32(size))
     starts, lengths = begin.constant.tolist(), size.constant.tolist()
     if op.result.type.size is not None or 0 in lengths:
         return tfl.slice(input, starts, op.result.type.sizes if op.result.type.size else lengths)
     cuts = [_Cut(start, None if n < 0 else start + n) for start, n in zip(starts, lengths, strict=True)]
     return _strided(input, cuts, op.result.type)
+
+
+def sliced_axis_by_axis(x: Value, begin: Value, size: Value, result: Value) -> Value:
+    def cut(start: Value, length: Value, view: Value) -> Value:
+        return tf.Slice(view, [0, start, 0], [-1, length, -1])
+
+    for axis, length in enumerate(result.shape):
+        if length != x.shape[axis]:
+            x = along_axis(x, axis, partial(cut, i32(begin)[axis], i32(size)[axis]))
+    return x
 
 
 @RULES.moves(tf.StridedSlice, takes=_SLICEABLE)
@@ -73,8 +71,9 @@ def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op:
             cuts.append(_Cut(start, _bound(end, at) if has_end else None, _bound(strides, at)))
         else:
             cuts.append(_Cut(0 if start is None else start, is_index=True) if kind == "index" else _Cut())
-    result = _sliced(input, cuts, kept, keep_rank=constant_shape(op.result.type) is not None)
-    if (shape := constant_shape(op.result.type)) is not None:
+    shape = constant_shape(op.result.type)
+    result = _sliced(input, cuts, kept, keep_rank=shape is not None)
+    if shape is not None:
         return tf.Reshape(result, shape, types=[op.result.type])
     for axis in new_axes:
         result = tf.ExpandDims(result, axis)
@@ -96,7 +95,7 @@ def _of_any_rank(input: Value, bounds: list[Value], op: Op) -> Value:
 def _saturated(bounds: Value) -> Value:
     if bounds.dtype is dtypes.int64:
         bounds = tf.Maximum(tf.Minimum(bounds, _INT32.max), _INT32.min)
-    return int32(bounds)
+    return i32(bounds)
 
 
 def _bound(bounds: Value, at: int) -> Extent:
@@ -163,16 +162,16 @@ def keep_empty_range(x: Value, begin: Value, end: Value, strides: Value, *, op: 
 
 @RULES.moves(tf.XlaDynamicUpdateSlice, takes=NUMBERS | named("int8 bool"))
 def update_slice(input: Value, update: Value, indices: Value) -> Value | None:
-    return tfl.dynamic_update_slice(input, update, _saturated(indices)) if rank_of(input) <= 8 else None
+    return tfl.dynamic_update_slice(input, update, _saturated(indices)) if rank_of(input) <= _UPDATE_RANK else None
 
 
 def _indices(x: Value) -> Value:
-    return x if x.dtype is dtypes.int64 else int32(x)
+    return x if x.dtype is dtypes.int64 else i32(x)
 
 
 @RULES.on(tf.GatherV2)
 def gather_strings(params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value | None:
-    fits = params.dtype is dtypes.string and len(params.type.shape or ()) == 1 and not batch_dims
+    fits = params.dtype is dtypes.string and rank_of(params) == 1 and not batch_dims
     return tfl.gather(params, _indices(indices), axis=0) if fits else None
 
 
@@ -188,10 +187,11 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Va
     return tfl.gather(params, _indices(indices), axis=along, batch_dims=batch_dims)
 
 
+RULES.on(tf.GatherNd)(gather_whole)
+
+
 @RULES.moves(tf.GatherNd, takes=MOVABLE | named("string"))
 def gather_nd(params: Value, indices: Value) -> Value:
-    if indices.type.shape and indices.shape[-1] == 0:
-        return tf.BroadcastTo(params, [*sizes(indices)[:-1], *sizes(params)])
     return tfl.gather_nd(params, _indices(indices))
 
 
@@ -204,4 +204,4 @@ def where(input: Value) -> Value:
 
 @RULES.moves(tf.OneHot, takes=NUMBERS | named("bool"))
 def one_hot(indices: Value, depth: Value, on_value: Value, off_value: Value, *, axis: int) -> Value:
-    return tfl.one_hot(_indices(indices), int32(scalar(depth)), on_value, off_value, axis=axis)
+    return tfl.one_hot(_indices(indices), i32(scalar(depth)), on_value, off_value, axis=axis)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.support import product, sizes
-from tflower.ir import Builder, DType, Op, OpDef, Rules, Type, Value, const, dims, dtypes
+from tflower.ir import Builder, DType, Op, OpDef, Rules, Type, Value, const, dtypes
 from tflower.ir.definition import Callback, F
 from tflower.ir.tensors import pending
 
@@ -20,6 +21,9 @@ FLOAT = named("float32")
 NUMBERS = named("float32 int32 int64")
 MOVABLE = NUMBERS | named("int8 uint8 int16")
 _SIGNED = {8: dtypes.int8, 16: dtypes.int16, 32: dtypes.int32, 64: dtypes.int64}
+_EXACT_BITS = {dtypes.int32: 32, dtypes.int64: 64, dtypes.float32: 24}  # of the integers that each one holds
+XNNPACK_RANK = 6
+Retyped = Callable[[Op, DType, Collection[DType]], Value | None]  # does an op in another dtype, one of those given
 
 
 class Kernels(Rules):
@@ -35,22 +39,26 @@ class Kernels(Rules):
         """For ops that only copy elements, and so work as well on their bits."""
         return self._guarded(roots, takes, _in_carrier_dtype)
 
-    def _guarded(
-        self, roots: Sequence[OpDef[Any]], takes: Collection[DType], retyped: Callable[..., Value | None]
-    ) -> Callable[[F], F]:
+    def _guarded(self, roots: Sequence[OpDef[Any]], takes: Collection[DType], retyped: Retyped) -> Callable[[F], F]:
         def add(rule: F) -> F:
-            callback = Callback(rule)
-
-            @self.on(*roots)
-            def guarded(*_: Value, op: Op) -> Any:
-                dtype = op.operands[op.definition.schema.kinds.index("Value")].dtype
-                if dtype in takes:
-                    return callback(op, op.operands)
-                return retyped(op, dtype, takes) if op.definition.body is None else None
-
+            for root in roots:
+                self.by_root.setdefault(root, []).append(ForDtypes(rule, takes, retyped))
             return rule
 
         return add
+
+
+class ForDtypes(Callback):
+    def __init__(self, rule: Callable[..., Any], takes: Collection[DType], retyped: Retyped) -> None:
+        super().__init__(rule)
+        self._takes = takes
+        self._retyped = retyped
+
+    def __call__(self, op: Op, operands: Sequence[Any], session: object = None) -> Any:
+        dtype = operands[op.definition.schema.kinds.index("Value")].dtype
+        if dtype in self._takes:
+            return super().__call__(op, operands)
+        return self._retyped(op, dtype, self._takes) if op.definition.body is None else None
 
 
 def redone(op: Op, convert: Callable[[Value], Value]) -> Value:
@@ -68,9 +76,8 @@ def _in_wider_dtype(op: Op, dtype: DType, takes: Collection[DType]) -> Value | N
     """Casting back wraps round, as the narrow arithmetic would have."""
     if not (dtype.is_integer or dtype is dtypes.bool_):
         return None
-    exact_bits = {dtypes.int32: 32, dtypes.int64: 64, dtypes.float32: 24}
     needed = dtype.bits + (dtype.kind == "uint")
-    wide = next((each for each, bits in exact_bits.items() if each in takes and needed <= bits), None)
+    wide = next((each for each, bits in _EXACT_BITS.items() if each in takes and needed <= bits), None)
     return None if wide is None else tf.cast(redone(op, lambda x: tf.cast(x, wide)), op.result.dtype)
 
 
@@ -108,26 +115,14 @@ def reinterpreted(x: Value, dtype: DType) -> Value:
     return const(pending(dtype, wanted, lambda a: a.flatten().view(dtype.numpy).reshape(wanted), [x.tensor], "bitcast"))
 
 
-def int32(x: Value) -> Value:
-    return tf.cast(x, dtypes.int32)
-
-
 def vector(x: Value) -> Value:
     """An operand that TensorFlow lets be a scalar or a vector of any integers, as an int32 vector."""
-    return int32(tf.Reshape(x, [-1]) if x.type.shape == () else x)
-
-
-def scalar(x: Value) -> Value:
-    return x if x.type.shape == () else tf.Reshape(x, [])
+    return i32(tf.Reshape(x, [-1]) if x.type.shape == () else x)
 
 
 def rank_of(*values: Value) -> int:
     """The highest rank that is known."""
     return max(len(value.type.shape or ()) for value in values)
-
-
-def fresh(dtype: DType, rank: int) -> Type:
-    return Type(dtype, [dims.fresh() for _ in range(rank)])
 
 
 def along_axis(x: Value, axis: int, change: Callable[[Value], Value]) -> Value:

@@ -10,11 +10,13 @@ from functools import reduce
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.windows import Padding
+from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import Dim, Op, Rules, Type, Value, Weights, dtypes
-from tflower.targets.tflite.lowering.windows import padded_same, window_of
+from tflower.targets.tflite.lowering.support import XNNPACK_RANK
+from tflower.targets.windows import padded, window_of
 
 RULES = Rules()
+UNQUANTIZED_RULES = Rules()  # each replaces an op that has an integer kernel by some that lack one
 Ints = Sequence[int]
 
 # Depthwise kernels take this many taps and one output a channel. Anything else runs as a tiny
@@ -23,7 +25,7 @@ _DEPTHWISE_TAPS = 25
 _FEWEST_CHANNELS = 8
 _MOST_TILES = 64
 _MOST_COPIES = 256
-_HIGHEST_RANK = 6
+_MOST_REPEATS = 4  # of a channel
 _LONGEST_UNEVEN_STRIDE = 3  # a window that is no multiple of the stride takes a convolution for each pixel of a cell
 
 
@@ -38,11 +40,10 @@ def repeat_channels(x: Value, filter: Value, *, groups: int, op: Op) -> Value | 
     if not _is_depthwise(x, filter, groups) or not all(isinstance(size, int) for size in x.shape[1:]):
         return None
     filters = filter.shape[3]
-    if filters == groups or not isinstance(filters, int) or filters // groups > 4 or groups < _FEWEST_CHANNELS:
+    repeats = filters // groups
+    if not isinstance(repeats, int) or not 1 < repeats <= _MOST_REPEATS or groups < _FEWEST_CHANNELS:
         return None
-    copies = tf.Transpose(
-        tf.Reshape(tf.ConcatV2([x] * (filters // groups), 3), [-1, filters // groups, groups]), [0, 2, 1]
-    )
+    copies = tf.Transpose(tf.Reshape(tf.ConcatV2([x] * repeats, 3), [-1, repeats, groups]), [0, 2, 1])
     return tf.Convolve(tf.Reshape(copies, [-1, *x.shape[1:3], filters]), filter, **op.attributes | {"groups": filters})
 
 
@@ -53,11 +54,10 @@ def tile_large_window(
     """A large depthwise filter becomes a sum of small ones, each on a shifted view of the input."""
     if not _is_depthwise(x, filter, groups) or filter.shape[3] != groups or groups < _FEWEST_CHANNELS:
         return None
-    height, width = window_of(filter, (1, 1))
+    height, width = window_of(filter)
     if not isinstance(padding, str) or not _DEPTHWISE_TAPS < height * width <= _DEPTHWISE_TAPS * _MOST_TILES:
         return None
-    if padding == "SAME":
-        x = padded_same(x, window_of(filter, dilations), strides)
+    x = padded(x, dilated((height, width), dilations), strides, padding)
     tiles = [(rows, min(width, _DEPTHWISE_TAPS // rows)) for rows in range(1, min(height, _DEPTHWISE_TAPS) + 1)]
     rows, columns = min(tiles, key=lambda tile: math.ceil(height / tile[0]) * math.ceil(width / tile[1]))
     parts = []
@@ -128,7 +128,7 @@ def repeat_by_multiplying(input: Value, multiples: Value) -> Value | None:
     if input.dtype is not dtypes.float32 or multiples.constant is None or input.type.shape is None:
         return None
     counts = multiples.constant.tolist()
-    if input.rank > _HIGHEST_RANK or not 1 < math.prod(counts) <= _MOST_COPIES:
+    if input.rank > XNNPACK_RANK or not 1 < math.prod(counts) <= _MOST_COPIES:
         return None
     if any(count != 1 and size != 1 for count, size in zip(counts, input.shape, strict=True)):
         return None
@@ -173,3 +173,18 @@ def hide_zero(x: Value, y: Value, *, op: Op) -> Value | None:
         return other - other
     finite = tf.Minimum(abs(other), 1)
     return (finite - finite) / other
+
+
+UNQUANTIZED_RULES.expand(tf.LogSoftmax)  # up to three times faster than the builtin kernel
+
+
+@UNQUANTIZED_RULES.on(tf.Rsqrt)
+def divide_by_root(x: Value) -> Value | None:
+    """XNNPACK's reciprocal root of 0 is NaN. A normalisation keeps clear of 0, and so keeps the single op."""
+    if x.dtype is not dtypes.float32 or _has_epsilon(x):
+        return None
+    return tfl.div(1.0, tfl.sqrt(x))
+
+
+def _has_epsilon(x: Value) -> bool:
+    return x.definition in (tfl.add, tfl.maximum) and any((each.item or 0) > 0 for each in x.operands)

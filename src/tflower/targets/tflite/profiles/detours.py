@@ -6,27 +6,27 @@ No chain of these leads back to where it started.
 from __future__ import annotations
 
 import math
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import clamp, f32, i32, iota
 from tflower.dialects.tf.support import axis_index, ints, sizes
 from tflower.ir import Def, DType, Op, Rules, Type, Value, const, dtypes
 from tflower.ir.dtypes import bool_, float32, int32
+from tflower.targets.tflite.lowering.matmul import swapped
 from tflower.targets.tflite.lowering.support import along_axis, redone
 from tflower.targets.tflite.profiles.micro import MOST_JOINED
 
 RULES = Rules()
 _MOST_PARTS = 256  # ops that one op may become
+_MOST_FACTORS = 16
+_HALF_COUNTS_TO = 2048  # a GPU may compute in float16
 _MOVES = (
     tf.Transpose, tf.Slice, tf.StridedSlice, tf.GatherV2, tf.GatherNd, tf.ConcatV2, tf.PadV2, tf.MirrorPad,
     tf.ReverseV2, tf.XlaDynamicUpdateSlice,
 )  # fmt: skip
-
-
-def _f32(x: Value) -> Value:
-    return tf.cast(x, float32)
 
 
 @RULES.on(tf.Neg)
@@ -52,17 +52,17 @@ def ceiling(x: Value) -> Value:
 @RULES.on(tf.Round)
 def round_to_even(x: Value) -> Value:
     low = tf.Floor(x)
-    is_odd = _f32(2 * tf.Floor(low * 0.5) < low)
-    return low + _f32(x - low > 0.5) + _f32(tf.Equal(x - low, 0.5)) * is_odd
+    is_odd = f32(2 * tf.Floor(low * 0.5) < low)
+    return low + f32(x - low > 0.5) + f32(tf.Equal(x - low, 0.5)) * is_odd
 
 
 @RULES.on(tf.Pow)
-def power(x: Value, y: Value) -> Value | None:
-    if y.item is not None and y.item in range(-16 * x.dtype.is_float, 17):
-        product = reduce(tf.Mul, [x] * abs(int(y.item))) if y.item else tf.OnesLike(x)
-        return tf.BroadcastTo(1 / product if y.item < 0 else product, tf.BroadcastArgs(tf.Shape(x), tf.Shape(y)))
+def power_by_other_ops(x: Value, y: Value) -> Value | None:
     if x.dtype is not float32:
         return None
+    if y.item in range(-_MOST_FACTORS, _MOST_FACTORS + 1):
+        product = reduce(tf.Mul, [x] * abs(int(y.item))) if y.item else tf.OnesLike(x)
+        return tf.BroadcastTo(1 / product if y.item < 0 else product, tf.BroadcastArgs(tf.Shape(x), tf.Shape(y)))
     if (x.constant is not None and (x.constant > 0).all()) or (y.item is not None and y.item % 1):
         return tf.Exp(y * tf.Log(x))
     size = tf.SelectV2(tf.Equal(y, 0), 1.0, tf.Exp(y * tf.Log(abs(x))))
@@ -71,7 +71,7 @@ def power(x: Value, y: Value) -> Value | None:
 
 
 @RULES.on(tf.FloorDiv)
-def floor_divide(x: Value, y: Value) -> Value | None:
+def floor_truncated_quotient(x: Value, y: Value) -> Value | None:
     if x.dtype is not int32:
         return None
     quotient = x / y  # which rounds towards zero
@@ -85,17 +85,17 @@ def remainder(x: Value, y: Value) -> Value | None:
 
 @RULES.on(tf.LogicalNot)
 def logical_not(x: Value) -> Value:
-    return _f32(x) < 0.5
+    return f32(x) < 0.5
 
 
 @RULES.on(tf.LogicalOr)
 def logical_or(x: Value, y: Value) -> Value:
-    return _f32(x) + _f32(y) > 0.5
+    return f32(x) + f32(y) > 0.5
 
 
 @RULES.on(tf.Equal, tf.NotEqual)
 def compare_truths(x: Value, y: Value, *, op: Op) -> Value | None:
-    return redone(op, _f32) if x.dtype is bool_ else None
+    return redone(op, f32) if x.dtype is bool_ else None
 
 
 @RULES.on(tf.SelectV2)
@@ -107,11 +107,11 @@ def select_integers(condition: Value, t: Value, e: Value) -> Value | None:
 
 
 @RULES.on(tf.Cast)
-def cast(x: Value, *, DstT: DType) -> Value | None:
+def cast_another_way(x: Value, *, DstT: DType) -> Value | None:
     if (narrow := _narrow(x)) is not None:
         return tf.cast(narrow, DstT)
     if DstT is bool_:
-        return tf.NotEqual(x if x.dtype.bits >= 32 else _f32(x), 0)
+        return tf.NotEqual(x if x.dtype.bits >= 32 else f32(x), 0)
     if x.dtype is bool_ and DstT is int32:  # as `tf` ops, the two would be merged again
         return tfl.cast(tfl.cast(x, types=[x.type.with_dtype(float32)]))
     return None
@@ -139,20 +139,20 @@ def narrow_indices(params: Value, indices: Value, *axis: Value, op: Op) -> Value
 
 
 @RULES.on(tf.ArgMax, tf.ArgMin)
-def position(input: Value, dimension: Value, *, output_type: DType, op: Op) -> Value | None:
+def position_by_counting(input: Value, dimension: Value, *, output_type: DType, op: Op) -> Value | None:
     if output_type is not int32:
         return tf.cast(op.definition(input, dimension, output_type=int32), output_type)
     axis = axis_index(ints(dimension, "axis")[0], input.rank)
-    if input.dtype is not float32 or not isinstance(count := input.shape[axis], int) or count > 2048:
-        return None  # past that, half precision cannot count
+    if input.dtype is not float32 or not isinstance(count := input.shape[axis], int) or count > _HALF_COUNTS_TO:
+        return None
     best = (tf.Max if op.definition is tf.ArgMax else tf.Min)(input, [axis], keep_dims=True)
     countdown = np.arange(count, 0, -1, dtype=np.float32).reshape(-1, *[1] * (input.rank - 1 - axis))
-    return tf.cast(count - tf.Max(_f32(tf.Equal(input, best)) * countdown, [axis]), int32)
+    return tf.cast(count - tf.Max(f32(tf.Equal(input, best)) * countdown, [axis]), int32)
 
 
 @RULES.on(tf.All, tf.Any_)
 def reduce_truths(input: Value, axes: Value, *, keep_dims: bool, op: Op) -> Value:
-    return (tf.Min if op.definition is tf.All else tf.Max)(_f32(input), axes, keep_dims=keep_dims) > 0.5
+    return (tf.Min if op.definition is tf.All else tf.Max)(f32(input), axes, keep_dims=keep_dims) > 0.5
 
 
 @RULES.on(tf.Sum, tf.Prod, tf.Max, tf.Min)
@@ -177,8 +177,8 @@ def reduce_by_halves(input: Value, axes: Value, *, op: Op) -> Value | None:
 def move_as_floats(*_: Value, op: Op) -> Value | None:
     dtype = op.result.dtype
     if dtype is bool_:
-        return redone(op, _f32) > 0.5
-    return tf.cast(redone(op, _f32), dtype) if dtype.is_integer and dtype.bits <= 16 else None
+        return redone(op, f32) > 0.5
+    return tf.cast(redone(op, f32), dtype) if dtype.is_integer and dtype.bits <= 16 else None
 
 
 @RULES.on(tf.Transpose, tf.GatherV2, tf.GatherNd, tf.MirrorPad)
@@ -187,7 +187,7 @@ def move_in_halves(x: Value, *others: Value, op: Op) -> Value | None:
     if x.dtype is not int32:
         return None
     high = x / 65536
-    parts = [tf.cast(op.definition(_f32(part), *others, **op.attributes), int32) for part in (high, x - high * 65536)]
+    parts = [tf.cast(op.definition(f32(part), *others, **op.attributes), int32) for part in (high, x - high * 65536)]
     return parts[0] * 65536 + parts[1]
 
 
@@ -209,22 +209,22 @@ def broadcast_by_tiling(input: Value, shape: Value, *, op: Op) -> Value | None:
         return tf.Tile(
             view, [wanted if size == 1 else 1 for size, wanted in zip(view.shape, op.result.shape, strict=True)]
         )
-    return tf.Tile(view, tf.cast(shape, int32) // tf.Maximum(tf.Shape(view), 1))
+    return tf.Tile(view, i32(shape) // tf.Maximum(tf.Shape(view), 1))
 
 
 @RULES.on(tf.Tile)
 def tile_by_doubling(input: Value, multiples: Value) -> Value | None:
-    def repeated(x: Value, count: int) -> Value:
+    def repeated(count: int, x: Value) -> Value:
         if count <= MOST_JOINED:
             return tf.ConcatV2([x] * count, 1)
-        return tf.ConcatV2([repeated(x, count // 2)] * 2 + [x] * (count % 2), 1)
+        return tf.ConcatV2([repeated(count // 2, x)] * 2 + [x] * (count % 2), 1)
 
     counts = ints(multiples, "multiples")
     if 0 in counts:
         return None
     for axis, count in enumerate(counts):
         if count > 1:
-            input = along_axis(input, axis, lambda view, count=count: repeated(view, count))  # type: ignore[misc]
+            input = along_axis(input, axis, partial(repeated, count))
     return input
 
 
@@ -265,8 +265,7 @@ def update_by_joining(input: Value, update: Value, indices: Value) -> Value | No
         return None if partial else update
     (axis,) = partial
     size, length = sizes(input)[axis], sizes(update)[axis]
-    start = tf.Minimum(tf.Maximum(tf.cast(indices, int32)[axis], 0), size - length)
-    places = tf.Range(const(0), size, 1)
+    start, places = clamp(i32(indices)[axis], 0, size - length), iota(size)
     is_new = tf.cast((places >= start) & (places < start + length), int32)
     return tf.GatherV2(tf.ConcatV2([input, update], axis), places + is_new * (size - start), axis)
 
@@ -283,11 +282,7 @@ def convolve_each_group(x: Value, filter: Value, *, groups: int, op: Op) -> Valu
 def multiply_each_matrix(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value | None:
     if x.dtype is not float32:
         return None
-
-    def turned(m: Value, is_wanted: bool) -> Value:
-        return tf.Transpose(m, [*range(m.rank - 2), m.rank - 1, m.rank - 2]) if is_wanted else m
-
-    x, y, result = turned(x, adj_x), turned(y, not adj_y), op.result.type
+    x, y, result = swapped(x, adj_x), swapped(y, not adj_y), op.result.type
     if y.rank == 2 and isinstance(units := y.shape[0], int):
         rows = tf.Reshape(x, [-1, sizes(x)[-1]])
         dense = tfl.fully_connected(rows, y, np.zeros(units, "f"), types=[Type(float32, [rows.shape[0], units])])

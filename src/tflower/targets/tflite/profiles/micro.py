@@ -66,15 +66,8 @@ KERNELS = by_name({
     "resize_nearest_neighbor": Kernel(_REAL, constant=(1,)),
 })
 # fmt: on
-_LAYERS = (
-    tfl.conv_2d,
-    tfl.depthwise_conv_2d,
-    tfl.fully_connected,
-    tfl.transpose_conv,
-    tfl.batch_matmul,
-    tfl.svdf,
-    tfl.unidirectional_sequence_lstm,
-)  # fmt: skip
+_LAYERS = (*tfl.LAYERS, tfl.batch_matmul, tfl.svdf, tfl.unidirectional_sequence_lstm)
+_LSTM_EXTRAS = (9, 10, 11, 16, 17, 20, 21, 22, 23)  # the operands for peepholes, projection and normalisation
 _CLAMPS = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 
 
@@ -105,7 +98,7 @@ def _obstacle(op: Op) -> str | None:
     if definition is tfl.resize_nearest_neighbor and op["half_pixel_centers"]:
         return "ignores half_pixel_centers in RESIZE_NEAREST_NEIGHBOR"
     if definition is tfl.unidirectional_sequence_lstm:
-        extras = [op.operands[at] for at in (9, 10, 11, 16, 17, 20, 21, 22, 23) if at < len(op.operands)]
+        extras = [op.operands[at] for at in _LSTM_EXTRAS if at < len(op.operands)]
         if op.operands[1].definition is tfl.no_value or any(each.definition is not tfl.no_value for each in extras):
             return "has no LSTM with coupled gates, peepholes, a projection or layer normalisation"
     elif op.attributes.get("fused_activation_function", "NONE") not in _CLAMPS:

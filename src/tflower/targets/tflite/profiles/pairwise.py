@@ -15,7 +15,7 @@ _MOST_PICKS = 32
 
 
 @RULES.on(tf.TopKV2)
-def top_k(input: Value, k: Value, *, index_type: DType) -> list[Value] | None:
+def top_k_by_comparing(input: Value, k: Value, *, index_type: DType) -> list[Value] | None:
     """The greatest of what is left, one after the other; or for many, each element's place by counting."""
     if input.dtype is not dtypes.float32 or not input.type.size or not k.item:
         return None
@@ -60,13 +60,13 @@ def _limits(dtype: DType) -> np.finfo[np.float32] | np.iinfo[np.int32]:
 
 
 @RULES.on(tf.UnsortedSegmentProd, tf.UnsortedSegmentMax, tf.UnsortedSegmentMin)
-def segments(data: Value, segment_ids: Value, num_segments: Value, *, op: Op) -> Value | None:
+def segments_by_comparing(data: Value, segment_ids: Value, num_segments: Value, *, op: Op) -> Value | None:
     fits = data.dtype in (dtypes.float32, dtypes.int32) and num_segments.item is not None
     return _by_segment(data, segment_ids, num_segments.item, op) if fits else None
 
 
 @RULES.on(tf.ScatterNd)
-def scatter(indices: Value, updates: Value, shape: Value, *, op: Op) -> Value | None:
+def scatter_by_comparing(indices: Value, updates: Value, shape: Value, *, op: Op) -> Value | None:
     if updates.dtype not in (dtypes.float32, dtypes.int32) or op.result.type.size is None or not indices.type.size:
         return None
     indexed = (op.result.type.sizes or ())[: (indices.type.sizes or ())[-1]]

@@ -6,14 +6,16 @@ Each rule applies only to what is not in its form yet, so none repeats itself.
 from __future__ import annotations
 
 import math
-from functools import partial
 from itertools import groupby
 
 from tflower.dialects import tf
+from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.support import axis_index, ints
 from tflower.ir import Op, Rules, Value
+from tflower.targets.tflite.lowering.joining import padded_axis_by_axis
 from tflower.targets.tflite.lowering.shapes import transposed_in_rank
-from tflower.targets.tflite.lowering.support import along_axis, redone
+from tflower.targets.tflite.lowering.slicing import sliced_axis_by_axis
+from tflower.targets.tflite.lowering.support import redone
 from tflower.targets.tflite.profiles.profile import is_constant
 
 RULES = Rules()
@@ -90,13 +92,13 @@ def at_full_size(*operands: Value, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Transpose)
-def transpose(x: Value, perm: Value) -> Value | None:
+def transpose_in_few_axes(x: Value, perm: Value) -> Value | None:
     order = perm.constant
     return transposed_in_rank(x, order, _RANK) if order is not None and order.size > _RANK else None
 
 
 @RULES.on(tf.ConcatV2)
-def concatenate(values: list[Value], axis: Value, *, op: Op) -> Value | None:
+def concatenate_in_three_axes(values: list[Value], axis: Value, *, op: Op) -> Value | None:
     if not _is_static(op) or op.result.rank <= _RANK:
         return None
     along = axis_index(ints(axis, "axis")[0], op.result.rank)
@@ -104,7 +106,7 @@ def concatenate(values: list[Value], axis: Value, *, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Sum, tf.Mean, tf.Prod, tf.Max, tf.Min)
-def reduce(input: Value, axes: Value, *, op: Op) -> Value | None:
+def reduce_in_three_axes(input: Value, axes: Value, *, op: Op) -> Value | None:
     if not input.type.size or axes.constant is None or (input.rank <= _RANK and op.result.rank):
         return None
     along = {axis_index(axis, input.rank) for axis in ints(axes, "axes")}
@@ -118,18 +120,14 @@ def reduce(input: Value, axes: Value, *, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Slice)
-def slice_(input: Value, begin: Value, size: Value, *, op: Op) -> Value | None:
+def slice_in_three_axes(input: Value, begin: Value, size: Value, *, op: Op) -> Value | None:
     if not _is_static(op) or input.rank in (3, _RANK):
         return None
-    for axis, length in enumerate(_sizes(op.result)):
-        if length != input.shape[axis]:
-            box = [0, tf.cast(begin, tf.Shape(input).dtype)[axis], 0], [-1, length, -1]
-            input = along_axis(input, axis, partial(lambda box, x: tf.Slice(x, *box), box))
-    return input
+    return sliced_axis_by_axis(input, begin, size, op.result)
 
 
 @RULES.on(tf.StridedSlice)
-def subscript(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value | None:
+def subscript_in_three_axes(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value | None:
     """An axis at a time: as a plain slice, a forward one with steps, or a gather."""
     if not _is_static(op) or strides.constant is None:
         return None
@@ -140,7 +138,7 @@ def subscript(input: Value, begin: Value, end: Value, strides: Value, *, op: Op)
     for axis, (kind, at, has_begin, has_end) in enumerate(steps):
         view, size = _around(input, axis), _sizes(input)[axis]
         if kind == "index":
-            index = tf.cast(begin, tf.Shape(input).dtype)[at] if has_begin else 0
+            index = i32(begin)[at] if has_begin else 0
             view = tf.Slice(view, [0, (index + size) % size, 0], [-1, 1, -1])
         elif kind == "range":
             start = ints(begin, "start")[at] if has_begin else None
@@ -155,18 +153,12 @@ def subscript(input: Value, begin: Value, end: Value, strides: Value, *, op: Op)
 
 
 @RULES.on(tf.PadV2, tf.MirrorPad)
-def pad(input: Value, paddings: Value, *filler: Value, op: Op) -> Value | None:
-    if not _is_static(op) or input.rank in (3, _RANK):
-        return None
-    for axis, amounts in enumerate(paddings.require_constant("paddings").tolist()):
-        if any(amounts):
-            padded = partial(lambda by, x: op.definition(x, [[0, 0], by, [0, 0]], *filler, **op.attributes), amounts)
-            input = along_axis(input, axis, padded)
-    return input
+def pad_in_three_axes(input: Value, *_: Value, op: Op) -> Value | None:
+    return padded_axis_by_axis(op) if _is_static(op) and input.rank not in (3, _RANK) else None
 
 
 @RULES.on(tf.GatherV2)
-def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int, op: Op) -> Value | None:
+def gather_in_three_axes(params: Value, indices: Value, axis: Value, *, batch_dims: int, op: Op) -> Value | None:
     if not _is_static(op) or batch_dims or (indices.rank == 1 and params.rank <= _RANK):
         return None
     along = axis_index(ints(axis, "axis")[0], params.rank)
@@ -174,7 +166,7 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int, op: O
 
 
 @RULES.on(tf.BatchMatMulV2)
-def matmul(x: Value, y: Value, *, op: Op) -> Value | None:
+def matmul_in_few_axes(x: Value, y: Value, *, op: Op) -> Value | None:
     if not _is_static(op):
         return None
     if y.rank == 2 and x.rank > 2 and not op["adj_x"]:

@@ -1,0 +1,137 @@
+"""Keeping XNNPACK from wrong results on tensors that turn out to be too small.
+
+It gives one position for a VALID pool that is larger than its input, where TensorFlow gives none. Trimming that off
+would copy the result in every run, so the sizes are checked instead: by three ops on the shape of the model's input,
+which stop the run with an error.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from tflower.dialects import tfl
+from tflower.dialects.tf.windows import dilated
+from tflower.ir import Block, Builder, Dim, Module, Op, Type, Value, const, dtypes
+from tflower.ir.dims import SymbolicDim
+
+_CONVOLUTIONS = (tfl.conv_2d, tfl.depthwise_conv_2d)
+_POOLS = (tfl.max_pool_2d, tfl.average_pool_2d)
+_RESIZES = (tfl.resize_bilinear, tfl.resize_nearest_neighbor)  # these crash on an image without pixels
+_LOSE_EMPTY_SHAPE = (*_POOLS, tfl.depth_to_space, tfl.space_to_depth)
+_WATCHED = frozenset([*_CONVOLUTIONS, *_RESIZES, *_LOSE_EMPTY_SHAPE])
+
+
+class _Linear(NamedTuple):
+    """A dimension as `base * factor + offset`, so that a bound on one is a bound on all with the same base."""
+
+    base: Dim
+    factor: int
+    offset: int
+
+    @staticmethod
+    def of(dim: SymbolicDim) -> _Linear:
+        offset = dim.terms.get((), 0)
+        factor = math.gcd(*[each for monomial, each in dim.terms.items() if monomial])
+        return _Linear((dim - offset) // factor, factor, offset)
+
+    def base_to_reach(self, size: int) -> int:
+        return math.ceil((size - self.offset) / self.factor)
+
+    def at(self, base: int) -> int:
+        return base * self.factor + self.offset
+
+
+def guard(module: Module) -> dict[Value, list[int]]:
+    """Returns the least shape of each tensor that is checked. This follows every rewrite: the checks have no users."""
+    checked: dict[Value, list[int]] = {}
+    for block in [block for op in module.walk() for block in op.regions]:
+        if ops := [op for op in block if op.definition in _WATCHED and _is_dynamic_image(op)]:
+            for value, least in _least_shapes(block, _least_bases(ops)).items():
+                _check(value, least, block)
+                checked[value] = least
+            for op in ops:
+                _restate_shape(op, block)
+    return checked
+
+
+def notes(module: Module, least_shapes: dict[Value, list[int]]) -> list[str]:
+    found = [
+        f"Input {name!r} needs a size of {size} or more along axis {axis}; a smaller one stops the run with an error."
+        for function in module.signatures.values()
+        for name, value in function.inputs.items()
+        for axis, size in enumerate(least_shapes.get(value, ()))
+        if size > 1
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _is_dynamic_image(op: Op) -> bool:
+    image = op.operands[0].type
+    return image.size is None and image.shape is not None and op.result.type.shape is not None
+
+
+def _geometry(op: Op) -> list[tuple[int, int]]:
+    """For the height and the width: the least size that has a position, and the step to the next."""
+    strides = op["stride_h"], op["stride_w"]
+    window = (op["filter_height"], op["filter_width"]) if op.definition in _POOLS else op.operands[1].type.sizes
+    if op["padding"] == "SAME" or window is None:
+        return [(1, stride) for stride in strides]
+    if op.definition in _CONVOLUTIONS:
+        window = tuple(dilated(window[1:3], (op["dilation_h_factor"], op["dilation_w_factor"])))
+    return [(max(width, 1), stride) for width, stride in zip(window, strides, strict=True)]
+
+
+def _least_bases(ops: list[Op]) -> dict[Dim, int]:
+    """From the last op to the first, so that what a window needs becomes a need of the layers before it."""
+    least: dict[Dim, int] = {}
+
+    def require(dim: Dim, size: int) -> None:
+        if isinstance(dim, SymbolicDim):
+            form = _Linear.of(dim)
+            base = form.base_to_reach(size)
+            least[form.base] = max(base, least.get(form.base, base))
+
+    for op in reversed(ops):
+        image = op.operands[0].shape[1:3]
+        if op.definition in _RESIZES:
+            for dim in image:
+                require(dim, 1)
+        elif op.definition in (*_CONVOLUTIONS, *_POOLS):
+            for dim, count, (width, stride) in zip(image, op.result.shape[1:3], _geometry(op), strict=True):
+                if isinstance(count, SymbolicDim) and (form := _Linear.of(count)).base in least and stride > 1:
+                    require(dim, width + stride * (max(form.at(least.pop(form.base)), 1) - 1))
+                elif width > 1:
+                    require(dim, width)
+    return least
+
+
+def _least_shapes(block: Block, least: dict[Dim, int]) -> dict[Value, list[int]]:
+    """Each bound, on the first tensor that shows it. A later one may be inside XNNPACK, which would have to keep it."""
+    shapes: dict[Value, list[int]] = {}
+    for value in [*block.arguments, *[result for op in block for result in op.results]]:
+        for axis, dim in enumerate(value.type.shape or ()):
+            if isinstance(dim, SymbolicDim) and (form := _Linear.of(dim)).base in least:
+                shapes.setdefault(value, [0] * value.rank)[axis] = max(form.at(least.pop(form.base)), 0)
+    return {value: shape for value, shape in shapes.items() if any(shape)}
+
+
+def _check(value: Value, least: list[int], block: Block) -> None:
+    """POW refuses a negative exponent, and unlike GATHER it never runs while tensors are allocated."""
+    source, vector = value.op, [Type(dtypes.int32, [value.rank])]
+    with Builder(block, block.first) if source is None else Builder(block, source.next, source.location):
+        spare = tfl.sub(tfl.shape(value, out_type=dtypes.int32, types=vector), least, types=vector)
+        tfl.pow(const([1] * value.rank), spare, types=vector)
+
+
+def _restate_shape(op: Op, block: Block) -> None:
+    """Without rows, these ops leave their height and width unset. A detector's rows may well be none."""
+    result, (rows, *others) = op.result, op.result.shape
+    is_fed = any(rows in (argument.type.shape or ()) for argument in block.arguments)
+    is_lost = op.definition in _LOSE_EMPTY_SHAPE and not isinstance(rows, int) and not is_fed
+    if is_lost and all(isinstance(size, int) for size in others):
+        with Builder(block, op.next, op.location):
+            restated = tfl.reshape(result, [-1, *others], types=[result.type])
+        result.replace_uses(restated)
+        assert restated.op is not None
+        restated.op.set_operands([result, restated.operands[1]])

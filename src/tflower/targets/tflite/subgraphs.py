@@ -1,0 +1,156 @@
+"""Making each region of an IF or WHILE a subgraph that LiteRT runs rightly."""
+
+from __future__ import annotations
+
+from tflower.dialects import tfl
+from tflower.ir import Block, Builder, Dims, Module, Op, Tensor, Type, Value, const, dtypes
+from tflower.ir.dims import SymbolicDim
+from tflower.ir.folding import FREE_ELEMENTS
+
+_LEAST_FILLED = 256  # elements
+_MOST_TRACED = 32  # values behind a condition
+
+
+def finish(module: Module) -> None:
+    """This comes after every rewrite."""
+    for op in reversed(module.walk()):  # inner ones first
+        if op.definition in (tfl.if_, tfl.while_):
+            if op.definition is tfl.while_:
+                if _may_grow_unseen(op):
+                    _make_dynamic(op)
+                _fill_zeros(op)
+            elif _tests_a_shape(op) or _follows_a_branch(op):
+                _check_only_when_taken(op)
+            _pass_captures(op)
+            for block in op.regions:
+                _separate_results(block, in_place=op.definition is tfl.while_ and block is op.regions[1])
+
+
+def _carry(loop: Op, start: Value) -> list[Value]:
+    """Add an operand to an IF or WHILE. Returns the argument that it is in each region."""
+    loop.set_operands([*loop.operands, start])
+    arguments = [Value(start.type) for _ in loop.regions]
+    for block, argument in zip(loop.regions, arguments, strict=True):
+        block.arguments.append(argument)
+    if loop.definition is tfl.while_:
+        loop.results.append(Value(start.type, loop))
+        loop.regions[1].terminator.set_operands([*loop.regions[1].results, arguments[1]])
+    return arguments
+
+
+def _pass_captures(op: Op) -> None:
+    """Constants need no operand, and a handle is made again where it is used. WHILE does not copy the others."""
+    for value in op.captures():
+        source = value.op
+        if source is not None and (source.definition.is_constant or source.definition is tfl.no_value):
+            continue
+        is_handle = value.dtype.is_handle and source is not None and not source.operands and not source.regions
+        if source is not None and is_handle:
+            copies = [source.clone({}) for _ in op.regions]
+            for block, copy in zip(op.regions, copies, strict=True):
+                block.insert(copy, block.first)
+            stand_ins = [copy.result for copy in copies]
+        else:
+            stand_ins = _carry(op, value)
+        for block, stand_in in zip(op.regions, stand_ins, strict=True):
+            for user in [user for user in value.uses if user.block is block]:
+                user.set_operands([stand_in if operand is value else operand for operand in user.operands])
+            if stand_in.op is not None and not stand_in.uses:
+                stand_in.op.erase()
+
+
+def _separate_results(block: Block, in_place: bool) -> None:
+    """Give each result a tensor of its own, made by an op of the block.
+
+    LiteRT points a subgraph's inputs and outputs at its caller's tensors, so a result that is also an argument
+    or another result would be overwritten, or never written. A loop's body may hand an argument on `in_place`.
+    """
+    results: list[Value] = []
+    with Builder.ahead_of(block.terminator):
+        for position, result in enumerate(block.results):
+            is_own = result.op is not None and result.op.block is block and result.tensor is None
+            is_handed_on = in_place and result is block.arguments[position]
+            is_fine = (is_own and result not in results) or is_handed_on or result.dtype.is_handle
+            results.append(result if is_fine else _copy(result))
+    block.terminator.set_operands(results)
+
+
+def _copy(x: Value) -> Value:
+    if x.type.size is not None:
+        return tfl.reshape(x, const(x.shape, dtypes.int32), types=[x.type])
+    shape_type = Type.of(dtypes.int32, [None if x.type.shape is None else x.rank])
+    return tfl.reshape(x, tfl.shape(x, out_type=dtypes.int32, types=[shape_type]), types=[x.type])
+
+
+def _may_grow_unseen(loop: Op) -> bool:
+    """WHILE takes a shape as steady if its first size goes from 0 to 1 or back in the first step."""
+    body = loop.regions[1]
+    for start, argument, step in zip(loop.operands, body.arguments, body.results, strict=True):
+        before, after = argument.type.shape, step.type.shape
+        if not _has_same_first_size(before, after) and (start.type.sizes or (-1,))[0] <= 1:
+            return True
+    return False
+
+
+def _has_same_first_size(before: Dims | None, after: Dims | None) -> bool:
+    if before is None or after is None or len(before) != len(after):
+        return False
+    return before[:1] == after[:1] or (isinstance(after[0], SymbolicDim) and before[0] in (after[0].broadcast_of or ()))
+
+
+def _make_dynamic(loop: Op) -> None:
+    """A body with a tensor whose shape depends on data has its shapes looked at in every step."""
+    with Builder.ahead_of(loop):
+        _, one = _carry(loop, const([1]))
+    body = loop.regions[1]
+    with Builder.ahead_of(body.terminator):
+        body.terminator.set_operands([*body.results[:-1], tfl.reshape(one, one, types=[one.type])])
+
+
+def _tests_a_shape(branch: Op) -> bool:
+    """Whether the condition follows from shapes, so that it may be there to keep an op from shapes it rejects."""
+    values = [branch.operands[0]]
+    seen: set[Value] = set()
+    while values and len(seen) < _MOST_TRACED:
+        value = values.pop()
+        if value.definition is tfl.shape:
+            return True
+        if value not in seen and not value.dtype.is_float:
+            seen.add(value)
+            values += value.operands
+    return False
+
+
+def _follows_a_branch(branch: Op) -> bool:
+    """Whether it uses a tensor whose shape an earlier branch decides, as that one's gradient does."""
+    return any(value.definition is tfl.if_ and value.type.size is None for value in branch.captures())
+
+
+def _check_only_when_taken(branch: Op) -> None:
+    """IF checks the shapes in both branches before it runs, but only up to a tensor whose shape depends on data."""
+    with Builder.ahead_of(branch):
+        arguments = _carry(branch, const([1]))
+    for block, one in zip(branch.regions, arguments, strict=True):
+        with Builder(block, block.first, branch.location):
+            tfl.reshape(one, one, types=[one.type])
+
+
+def _is_folded_zeros(tensor: Tensor) -> bool:
+    is_large = tensor.dtype is dtypes.float32 and _LEAST_FILLED < tensor.size <= FREE_ELEMENTS
+    return is_large and not tensor.array().view("u4").any()
+
+
+def _fill_zeros(loop: Op) -> None:
+    """Folding has made the blank outputs constants, which would take room in the file."""
+    starts = []
+    with Builder.ahead_of(loop):
+        for start in loop.operands:
+            tensor = start.tensor
+            if tensor is not None and _is_folded_zeros(tensor):
+                start = tfl.fill(const(tensor.shape), const(0.0), types=[start.type])
+            starts.append(start)
+    replaced = loop.operands
+    loop.set_operands(starts)
+    for start in replaced:
+        if start.op is not None and not start.uses and start.tensor is not None:
+            start.op.erase()
