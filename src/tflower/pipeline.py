@@ -107,6 +107,7 @@ def differentiate(module: Module) -> None:
         split_complex(module)
         autodiff.answer_requests(module)
     optimize(module)
+    autodiff.release(module)
 
 
 def _add_training(module: Module, options: ConvertOptions) -> list[str]:

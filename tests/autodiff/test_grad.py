@@ -8,7 +8,7 @@ from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import module_of
 from tflower.dialects import tf
-from tflower.ir import dtypes
+from tflower.ir import PartialShape, dtypes
 
 
 def grad(build, *shapes, **how):
@@ -66,3 +66,17 @@ def test_all_that_has_no_gradient_is_reported():
 def test_names_are_checked():
     with pytest.raises(tflower.UsageError, match="float inputs: in0"):
         grad(tf.Tanh, (3,), wrt="x")
+
+
+def test_stop_gradient_holds_in_a_second_gradient():
+    first = tflower.grad(tflower.Model(module_of(lambda x: x * tf.StopGradient(x), (3,))))
+    assert_matches(tflower.grad(first).signature()(noise(3))["d_in0"], np.zeros(3, "f"))
+
+
+def test_no_gradient_passes_through_a_variable():
+    def build(x):
+        variable = tf.VarHandleOp(dtype=x.dtype, shape=PartialShape((3,)), shared_name="v")
+        tf.AssignVariableOp(variable, x)
+        return x * tf.ReadVariableOp(variable, dtype=x.dtype)
+
+    assert_matches(grad(build, (3,))(noise(3))["d_in0"], noise(3))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tflower import pipeline
 from tflower.api import choices
-from tflower.api.model import Model, Reading, Signature, as_model
+from tflower.api.model import Model, Reading, Signature, as_model, to_differentiate
 from tflower.engines.feeds import FeedLike
 from tflower.files import StrPath, staged
 from tflower.ir import Module, UnsupportedModel
@@ -52,7 +52,10 @@ def convert(
     choices.refuse_unused(settings, verify, feed)
     source = as_model(model, reading)
     choices.refuse_data_loss(path, report, source, settings, feed)
-    module = source.module.copy() if verify or source is model else source.module
+    if settings.trains:
+        module = to_differentiate(source)
+    else:
+        module = source.module.copy() if verify or source is model else source.module
     with staged(path) as draft:
         try:
             notes = pipeline.compile_to(module, draft, path, settings)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Unpack
 
 from tflower import pipeline
-from tflower.api.model import Model, Names, Reading, as_model
+from tflower.api.model import Model, Names, Reading, as_model, to_differentiate
 from tflower.autodiff import Gradients
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import flat
@@ -31,7 +31,7 @@ def grad(
     outputs, by which that one is multiplied first: the vector of a vector-Jacobian product.
     """
     source = as_model(model, reading)
-    key, module = source.signature(signature).key, source.module.copy()
+    key, module = source.signature(signature).key, to_differentiate(source)
     pipeline.prepare(module, ConvertOptions(to="mlir"))
     function = module.signatures[key]
     for other in dict.fromkeys(module.signatures.values()):

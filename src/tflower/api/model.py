@@ -14,6 +14,7 @@ from tflower.engines.feeds import FeedLike, checked_feed, read_feed
 from tflower.errors import UsageError
 from tflower.files import StrPath, refuse_to_overwrite
 from tflower.ir import Array, Function, Module, Type
+from tflower.ir.module import SKIPPED_GRADIENTS
 from tflower.options import ReadOptions, Sizes
 
 Names = str | Iterable[str]
@@ -41,6 +42,7 @@ class Model:
         self.devices = devices
         self.path = path
         self.engine_name = engine
+        self.read_with: ReadOptions | None = None
         self.signatures = {key: Signature(self, key, function) for key, function in module.signatures.items()}
 
     @cached_property
@@ -92,7 +94,17 @@ class Signature:
 
 def load(path: StrPath, *, engine: str = "numpy", devices: int = 1, **reading: Unpack[Reading]) -> Model:
     """Read a model of any supported format. `engine` is what its signatures run on when called."""
-    return Model(pipeline.read(path, read_options(reading)), os.fspath(path), engine, devices)
+    options = read_options(reading)
+    model = Model(pipeline.read(path, options), os.fspath(path), engine, devices)
+    model.read_with = options
+    return model
+
+
+def to_differentiate(model: Model) -> Module:
+    """A copy of the model's module, with the custom gradients that loading leaves in the file."""
+    if SKIPPED_GRADIENTS in model.module.attributes and model.read_with is not None:
+        return pipeline.read(model.path, model.read_with._replace(gradients=True))
+    return model.module.copy()
 
 
 def run(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from tflower.autodiff.reverse import backward, filled, no_gradient, partials, rule, varies
+from tflower.autodiff.overrides import hold
+from tflower.autodiff.reverse import backward, filled
 from tflower.dialects import tf
-from tflower.dialects.tf.support import same_type
-from tflower.ir import Builder, Module, Op, OpDef, Type, Value, primitive
+from tflower.ir import Builder, Module, Op, Type, Value, primitive
 
 
 @primitive(dialect="tflower", count=lambda op: len(op.operands) - 1)
@@ -16,22 +16,11 @@ def Gradients(y: Value, sources: list[Value]) -> list[Type]:
     return [source.type for source in sources]
 
 
-# The optimiser drops StopGradient and PreventGradient as copies, but knows nothing of these.
-_HELD: dict[OpDef[Value], OpDef[Value]] = {
-    stop: OpDef(same_type, dialect="tflower", name=f"Held{stop.short_name}", infer=same_type, evaluate=lambda x: x)
-    for stop in (tf.StopGradient, tf.PreventGradient)
-}
-for _stop in (tf.StopGradient, _HELD[tf.StopGradient]):
-    partials(_stop)
-rule(tf.PreventGradient, _HELD[tf.PreventGradient])(no_gradient)
-
-
 def prepare(module: Module) -> None:
     """Keep what matters only to gradients through the optimiser."""
+    hold(module)
     for op in module.walk():
-        if op.definition in _HELD and varies(op.result):
-            op.definition, op.attributes = _HELD[op.definition], {}
-        elif op.definition in (tf.Abs, tf.ComplexAbs) and op.operands[0].dtype.kind == "complex":
+        if op.definition in (tf.Abs, tf.ComplexAbs) and op.operands[0].dtype.kind == "complex":
             _guard_magnitude(op)
 
 
@@ -47,9 +36,6 @@ def answer_requests(module: Module) -> None:
     for op in module.walk():
         if op.definition is Gradients:
             _answer(op)
-    for op in module.walk():
-        if op.definition in _HELD.values():
-            op.definition = tf.Identity
 
 
 def _answer(request: Op) -> None:

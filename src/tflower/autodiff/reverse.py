@@ -45,7 +45,7 @@ def gradient(*definitions: OpDef[Any]) -> Callable[[F], F]:
         @rule(*definitions)
         def _(op: Op, cotangents: Cotangents, wanted: Sequence[Value]) -> Cotangents:
             g = filled(cotangents, op.results) if op.definition.schema.returns_many else cotangents[0]
-            return _by_input(op, as_list(_call(function, op, g)), wanted)
+            return by_input(op, as_list(_call(function, op, g)), wanted)
 
         return function
 
@@ -61,7 +61,7 @@ def partials(definition: OpDef[Any], *functions: Partial, broadcasts: bool = Fal
         for function, operand in zip(functions, op.operands, strict=False):
             part = _call(function, op, cotangents[0]) if function and operand in wanted else None
             found.append(unbroadcast(part, operand) if broadcasts and part is not None else part)
-        return _by_input(op, found, wanted)
+        return by_input(op, found, wanted)
 
 
 def _call(function: Callable[..., Any], op: Op, g: Any) -> Any:
@@ -70,7 +70,7 @@ def _call(function: Callable[..., Any], op: Op, g: Any) -> Any:
     return function(g, *op.definition.schema.group(op.operands, op.attributes), **named)
 
 
-def _by_input(op: Op, by_operand: Cotangents, wanted: Sequence[Value]) -> Cotangents:
+def by_input(op: Op, by_operand: Cotangents, wanted: Sequence[Value]) -> Cotangents:
     totals: dict[Value, Value] = {}
     for operand, part in zip(op.operands, by_operand, strict=False):
         _accumulate(totals, operand, part)
