@@ -1,7 +1,8 @@
 """How MLIR's `tf` dialect differs from TensorFlow's registry: attributes that types imply, and what it checks.
 
 tf_signatures.tsv has a row for each op that the dialect declares: its name, its traits, and the attributes that
-it keeps as attributes.
+it keeps as attributes. scripts/tf_signatures.py writes it from the dialect's headers, which TensorFlow's wheel has.
+Operands, element types and defaults are the registry's, and stand only in formats/tensorflow/ops.tsv.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from tflower.formats.tensorflow.op_table import Argument, Signature, signature_of
@@ -61,10 +63,8 @@ def shared_out(counters: Sequence[str], items: Sequence[T], counts: Mapping[str,
     spare = len(items) - sum(filter(None, lengths))
     if spare < 0 or len(set(unknown)) > 1 or (spare % len(unknown) if unknown else spare):
         return None
-    groups, start = [], 0
-    for length in lengths:
-        groups.append(items[start : (start := start + (spare // len(unknown) if length is None else length))])
-    return groups
+    ends = accumulate((spare // len(unknown) if length is None else length for length in lengths), initial=0)
+    return [items[start:end] for start, end in pairwise(ends)]
 
 
 def grouped(op: Op, signature: Signature, attributes: Mapping[str, Any]) -> list[list[Sequence[Value]] | None]:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.declarations import terminator
+from tflower.dialects.declarations import declared, terminator
+from tflower.dialects.tf.list_types import ListType
+from tflower.dialects.tf.list_values import TensorList
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import (
     Block,
@@ -20,7 +22,6 @@ from tflower.ir import (
     Effect,
     Module,
     Op,
-    OpDef,
     PartialShape,
     Session,
     SymbolRef,
@@ -67,14 +68,14 @@ def _plain_attribute(value: Any) -> Any:
     return AttributeParser(str(value).replace(_THEIRS, _OURS), "").attribute()
 
 
-def _any(operands: list[Value]) -> list[Value]:
+def _any_operands(operands: list[Value]) -> list[Value]:
     raise NotImplementedError
 
 
 def _kernel(*names: str) -> Callable[[Callable[..., Any]], None]:
     def define(evaluate: Callable[..., Any]) -> None:
         for dialect, _, name in [each.partition(".") for each in names]:
-            OpDef(_any, dialect=dialect, name=name, effect=Effect.WRITES, typed_by_root=True, evaluate=evaluate)
+            declared(dialect=dialect, name=name, effect=Effect.WRITES, evaluate=evaluate)(_any_operands)
 
     return define
 
@@ -143,17 +144,16 @@ def _execute(operands: list[Any], *, op: Op, session: Session) -> list[Any]:
 
 
 def _handle_type(handle: Any) -> Type:
+    if isinstance(handle, TensorList):
+        return ListType(handle.dtype, handle.length, handle.declared).scalar
     if isinstance(handle, tf.Variable) and handle.array is not None:
         return Type(dtypes.HandleType("resource", Type(dtypes.from_numpy(handle.array.dtype), handle.array.shape)), ())
     return Type(dtypes.resource, ())
 
 
 def _called(op: Op, callee: SymbolRef, arguments: Sequence[Any], session: Session) -> list[Any]:
-    outer = op
-    while not isinstance(outer, Module):
-        assert outer.block is not None and outer.block.parent is not None
-        outer = outer.block.parent
-    return Session(session.resources).run(outer.functions[callee.name].body, arguments)
+    module = next(each for each in op.ancestors() if isinstance(each, Module))
+    return Session(session.resources).run(module.functions[callee.name].body, arguments)
 
 
 @_kernel("tfrt.call")

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
 from tflower.dialects.tf_signatures import declaration
-from tflower.dialects.verifiers.checks import (
-    ATTRIBUTE_CHECKS,
-    DIALECT_CHECKS,
-    Context,
-    Invalid,
-    need,
-    parent_of,
-    run_checks,
-)
+from tflower.dialects.verifiers.checks import ATTRIBUTE_CHECKS, DIALECT_CHECKS, Context, Invalid, need, run_checks
+from tflower.dialects.verifiers.repeats import form_of
+from tflower.errors import MALFORMED
 from tflower.ir import Function, Op, Problem
 from tflower.ir.text.blocks import Label
 
@@ -32,34 +27,41 @@ def verify(
     What is allowed but looks like a mistake is added to `doubts`.
     """
     context = Context(runtime, is_model, [] if doubts is None else doubts)
-    if problem := _first_problem([module], context):
+    passed: set[Hashable] = set()
+    if problem := _first_problem([module], context, passed):
         return [problem]
     tops = [top for region in module.regions for top in region]
-    return list(filter(None, [_first_problem([top, *top.walk()], context) for top in tops]))
+    return list(filter(None, [_first_problem([top, *top.walk()], context, passed) for top in tops]))
 
 
-def _first_problem(ops: list[Op], context: Context) -> Problem | None:
+def _first_problem(ops: list[Op], context: Context, passed: set[Hashable]) -> Problem | None:
     for op in ops:
         try:
-            _verify(op, context)
+            _verify_unless_repeated(op, context, passed)
+            _verify_place(op)
+            _verify_dialect_attributes(op, context)
         except Invalid as invalid:
             culprit = invalid.op or op
             return Problem(culprit.location, f"{culprit.definition.name}: {invalid}", op=culprit)
-        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, AssertionError):
-            # A check takes for granted whatever it is not about, such as that an axis is a number.
-            return Problem(
-                op.location, f"{op.definition.name}: its operands, attributes or regions are malformed", op=op
-            )
+        except (*MALFORMED, AssertionError):
+            reason = f"{op.definition.name}: its operands, attributes or regions are malformed"
+            return Problem(op.location, reason, op=op)
     return None
 
 
-def _verify(op: Op, context: Context) -> None:
+def _verify_unless_repeated(op: Op, context: Context, passed: set[Hashable]) -> None:
+    form = None if context.runtime else form_of(op)  # a kernel's limits may depend on where an operand comes from
+    if form in passed:
+        return
     _load(op.definition.dialect)
-    if check := DIALECT_CHECKS.get(op.definition.dialect):
-        check(op, context)
-    else:
-        run_checks(op, context)
-    _verify_place(op)
+    doubts_before = len(context.doubts)
+    DIALECT_CHECKS.get(op.definition.dialect, run_checks)(op, context)
+    if form is not None and len(context.doubts) == doubts_before:
+        passed.add(form)
+
+
+def _verify_dialect_attributes(op: Op, context: Context) -> None:
+    """One like `tf_saved_model.exported_names` is for its own dialect to check, whichever op has it."""
     dictionaries = [op.attributes]
     if op.definition.short_name == "func":
         dictionaries += [*op.attributes.get("arg_attrs", ()), *op.attributes.get("res_attrs", ())]
@@ -74,7 +76,7 @@ def _verify_place(op: Op) -> None:
     definition = op.definition
     if op.next is not None and op.next.definition is not Label:
         need(not definition.is_terminator, "it must be the last op of its block")
-    elif isinstance(parent_of(op), Function) and not definition.is_terminator:
+    elif isinstance(op.parent, Function) and not definition.is_terminator:
         is_declared = definition.known or (definition.dialect == "tf" and declaration(definition.short_name))
         need(not is_declared, "it ends a block, but is no terminator")
 

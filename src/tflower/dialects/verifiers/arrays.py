@@ -16,6 +16,7 @@ from tflower.dialects.verifiers.checks import (
     sizes_agree,
 )
 from tflower.dialects.verifiers.contracts import need_shapes
+from tflower.ir.types import MAX_RANK
 
 
 def reshape(tensor: Operand, shape: Operand, *, result: Operand) -> None:
@@ -23,7 +24,7 @@ def reshape(tensor: Operand, shape: Operand, *, result: Operand) -> None:
     need_values(shape, -1)
     count, sizes = tensor.type.size, shape.items
     if sizes is None:
-        need_shape(result, (-1,) * shape.dim(0) if 0 <= shape.dim(0) <= 1024 else None)
+        need_shape(result, (-1,) * shape.dim(0) if 0 <= shape.dim(0) <= MAX_RANK else None)
     else:
         need(sizes.count(-1) <= 1, f"{shape} may have only one dynamic dimension (-1), but is {sizes}")
         rest = math.prod(size for size in sizes if size > 0)

@@ -42,10 +42,9 @@ def visibility_fits(*, op: Op, sym_visibility: str = "public") -> None:
 
 @verifies("return")
 def returns_what_is_declared(*, op: Op) -> None:
-    assert op.block is not None and op.block.parent is not None
-    if op.block.parent.definition.known or op.block.parent.definition.dialect == "tf":
-        need_parent(op, "func.func")
-        declared = typed(function_type(op.block.parent).results, "the function's result")
+    assert op.parent is not None
+    if op.parent.definition.known or op.parent.definition.dialect == "tf":
+        declared = typed(function_type(need_parent(op, "func.func")).results, "the function's result")
         need_matching(named(op.operands, "operand"), declared, "its operands and the function's results", same_type)
 
 

@@ -6,12 +6,12 @@ keyword-only parameters: attributes, `op`, `context`, `result` or `results`. It 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any
 
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, Block, DType, Module, Op, Problem, SymbolRef, Type, Value, dtypes
+from tflower.ir import Array, Block, DType, Module, Op, Problem, SymbolRef, Tensor, Type, Value, dtypes
 from tflower.ir.definition import F
 from tflower.ir.inference import infer
 from tflower.ir.schema import keywords
@@ -21,7 +21,7 @@ from tflower.ir.text.blocks import Label, blocks_of
 from tflower.ir.text.types import is_tensor, subtypes, without_reference
 
 Sizes = tuple[int, ...]
-_MOST_INSPECTED = 1 << 20  # elements of a constant
+_MOST_INSPECTED = 1 << 20  # elements of a constant; a splat may claim any number in a few characters
 
 
 class Invalid(Exception):
@@ -35,6 +35,11 @@ class Invalid(Exception):
 def need(condition: object, message: str, op: Op | None = None) -> None:
     if not condition:
         raise Invalid(message, op)
+
+
+def is_elided(tensor: Tensor | None) -> bool:
+    """Whether the text leaves its elements out, or has them in an encoding that is not known."""
+    return isinstance(tensor, EncodedTensor) and tensor.decoded is None
 
 
 class Operand:
@@ -60,8 +65,7 @@ class Operand:
     def array(self) -> Array | None:
         """The elements, if a constant op defines it."""
         tensor = self.value.tensor
-        is_hidden = isinstance(tensor, EncodedTensor) and tensor.decoded is None
-        return None if tensor is None or is_hidden or tensor.size > _MOST_INSPECTED else tensor.array()
+        return None if tensor is None or is_elided(tensor) or tensor.size > _MOST_INSPECTED else tensor.array()
 
     @property
     def items(self) -> list[Any] | None:
@@ -97,15 +101,14 @@ def flattened(groups: Sequence[Operand | list[Operand]]) -> list[Operand]:
 
 class Context:
     def __init__(self, runtime: bool, is_model: bool, doubts: list[Problem]) -> None:
-        self._doubts = doubts
+        self.doubts = doubts
         self.runtime = runtime
         self.is_model = is_model
-        self.sound: set[Hashable] = set()  # forms of ops that have passed; a model repeats a few many times
         self._tables: dict[Op, dict[str, Op]] = {}
         self._labels: dict[Block, dict[str, Op]] = {}
 
     def doubt(self, op: Op, message: str) -> None:
-        self._doubts.append(Problem(op.location, f"{op.definition.name}: {message}", op=op))
+        self.doubts.append(Problem(op.location, f"{op.definition.name}: {message}", op=op))
 
     def labels(self, region: Block) -> dict[str, Op]:
         if region not in self._labels:
@@ -113,9 +116,7 @@ class Context:
         return self._labels[region]
 
     def symbol(self, user: Op, reference: SymbolRef) -> Op | None:
-        module = parent_of(user)
-        while module is not None and not isinstance(module, Module):
-            module = parent_of(module)
+        module = next((each for each in user.ancestors() if isinstance(each, Module)), None)
         if module is None:
             return None
         if module not in self._tables:
@@ -143,10 +144,11 @@ def verifier_for(dialect: str) -> Callable[[str], Callable[[F], F]]:
 
 
 def run_checks(op: Op, context: Context, inputs: Sequence[Any] = (), outputs: Sequence[Any] = ()) -> None:
+    results = flattened(outputs)
+    known = {"op": op, "context": context, "inputs": inputs, "outputs": outputs, "results": results}
+    if results:
+        known["result"] = results[0]
     for check in CHECKS.get(op.definition.name, ()):
-        results = flattened(outputs)
-        known = {"op": op, "context": context, "inputs": inputs, "outputs": outputs, "results": results}
-        known |= {"result": results[0]} if results else {}
         given = {}
         for name in keywords(check):
             if name in known or name in op.attributes:
@@ -156,13 +158,11 @@ def run_checks(op: Op, context: Context, inputs: Sequence[Any] = (), outputs: Se
         check(*inputs[: check.__code__.co_argcount], **given)
 
 
-def parent_of(op: Op) -> Op | None:
-    return None if op.block is None else op.block.parent
-
-
-def need_parent(op: Op, *names: str) -> None:
-    parent = parent_of(op)
-    need(parent and parent.definition.name in names, f"it must be directly inside {' or '.join(names)}")
+def need_parent(op: Op, *names: str) -> Op:
+    parent = op.parent
+    if parent is None or parent.definition.name not in names:
+        raise Invalid(f"it must be directly inside {' or '.join(names)}")
+    return parent
 
 
 def need_count(items: Sequence[object], count: int, what: str, at_least: bool = False, why: str = "") -> None:
@@ -177,8 +177,9 @@ def need_regions(op: Op, count: int | None, terminator: str) -> Sequence[Block]:
     need_count(op.regions, count or 1, "regions", at_least=count is None)
     for index, region in enumerate(op.regions):
         need(len(blocks_of(region)) == 1 and region.last, f"region #{index} must have one block, which is not empty")
-        message = f"it ends a block of {op.definition.name}, whose terminator must be {terminator}"
-        need(region.terminator.definition.name == terminator, message, region.terminator)
+        if region.terminator.definition.name != terminator:
+            message = f"it ends a block of {op.definition.name}, whose terminator must be {terminator}"
+            raise Invalid(message, region.terminator)
     return op.regions
 
 
@@ -221,7 +222,8 @@ def need_matching(
     """Two lists of values that stand for each other. `what` names both."""
     need(len(left) == len(right), f"{what} must be equal in number, but there are {len(left)} and {len(right)}")
     for a, b in zip(left, right, strict=True):
-        need(agree(a.type, b.type), f"the types of {a:t} and {b:t} do not match")
+        if a.type is not b.type and not agree(a.type, b.type):
+            raise Invalid(f"the types of {a:t} and {b:t} do not match")
 
 
 def need_same_dtype(operands: Sequence[Operand], agree: Callable[[DType, DType], bool] = dtypes_agree) -> None:
@@ -257,8 +259,13 @@ def need_shape(result: Operand, sizes: Sequence[int] | None, why: str = "as its 
 
 def need_rank(x: Operand, least: int, most: int | None = None) -> None:
     if x.rank is not None and (x.rank < least or (most is not None and x.rank > most)):
-        ranks = f"at least {least}" if most is None else least if least == most else f"{least} to {most}"
-        raise Invalid(f"{x:t} must have rank {ranks if least or not most else f'at most {most}'}")
+        raise Invalid(f"{x:t} must have rank {_range_text(least, most)}")
+
+
+def _range_text(least: int, most: int | None) -> str:
+    if most is None:
+        return f"at least {least}"
+    return str(least) if least == most else f"{least} to {most}" if least else f"at most {most}"
 
 
 def need_axis(axis: int, rank: int | None, what: str) -> None:
@@ -269,7 +276,8 @@ def need_axis(axis: int, rank: int | None, what: str) -> None:
 def need_values(x: Operand, least: int) -> None:
     """Holds for an operand that is not constant."""
     for index, item in enumerate(x.items or ()):
-        need(item >= least, f"the values of {x} must be at least {least}, but #{index} is {item}")
+        if item < least:
+            raise Invalid(f"the values of {x} must be at least {least}, but #{index} is {item}")
 
 
 def need_inferred_shapes(op: Op, results: list[Operand], **attributes: Any) -> None:

@@ -24,7 +24,7 @@ from tflower.dialects.verifiers.checks import (
     verifier_for,
 )
 from tflower.dialects.verifiers.contracts import need_shapes
-from tflower.dialects.verifiers.tfl_operators import stored_alike
+from tflower.dialects.verifiers.element_types import stored_alike
 from tflower.ir import Op, dtypes
 from tflower.ir.definition import F
 

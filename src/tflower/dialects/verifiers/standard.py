@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tflower.dialects.syntax.cf import passed
 from tflower.dialects.verifiers.checks import (
     Context,
@@ -43,10 +45,9 @@ def cast_can_hold(*, op: Op) -> None:
 
 @scf("yield")
 def yields_the_results(*, op: Op) -> None:
-    assert op.block is not None and op.block.parent is not None
-    need_parent(op, "scf.if", "scf.for", "scf.while", "scf.execute_region", "scf.index_switch")
-    if op.block.parent.definition.short_name != "while":
-        results = named(op.block.parent.results, "result")
+    parent = need_parent(op, "scf.if", "scf.for", "scf.while", "scf.execute_region", "scf.index_switch")
+    if parent.definition.short_name != "while":
+        results = named(parent.results, "result")
         need_matching(named(op.operands, "operand"), results, "its operands and its parent's results", same_type)
 
 
@@ -63,6 +64,12 @@ def for_carries_its_results(*, op: Op) -> None:
     need_count(op.operands, 3, "operands", at_least=True)
     for values, what in ((op.operands[3:], "initial value"), (body.arguments[1:], "carried argument")):
         need_matching(named(values, what), named(op.results, "result"), f"its {what}s and results", same_type)
+
+
+@verifier_for("cf")("cond_br")
+def has_a_condition(*, op: Op, operandSegmentSizes: Sequence[int]) -> None:
+    need(operandSegmentSizes[0] == 1, "it needs one condition")
+    need_count(op.operands, sum(operandSegmentSizes), "operands", why="as its segment sizes say")
 
 
 @verifier_for("cf")("br cond_br")

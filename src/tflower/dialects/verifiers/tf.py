@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tflower.dialects import tf_signatures
 from tflower.dialects.tf_signatures import Declaration, counter
 from tflower.dialects.verifiers import tf_arrays, tf_functions, tf_layers, tf_xla  # noqa: F401  (add their checks)
 from tflower.dialects.verifiers.checks import (
-    CHECKS,
     DIALECT_CHECKS,
     Context,
     Invalid,
@@ -25,12 +24,12 @@ from tflower.dialects.verifiers.checks import (
     run_checks,
 )
 from tflower.formats.tensorflow.op_table import Argument, Rule, Signature, signature_of
-from tflower.ir import DType, Op, PartialShape, SymbolRef, Tensor, Value, dtypes
-from tflower.ir.text.attribute_printer import AttributePrinter, dtype_text, type_text
+from tflower.ir import DType, Op, PartialShape, SymbolRef, Value, dtypes
+from tflower.ir.text.attribute_printer import dtype_text
 from tflower.ir.text.attributes import FunctionRef, Written
 from tflower.ir.text.types import is_tensor
 
-_OPTIONAL = ("shape_inference_graph",)  # which the registry requires
+_OPTIONAL = ("shape_inference_graph",)  # attributes that the registry requires, but the dialect does not
 _KINDS: dict[str, tuple[str, tuple[type, ...]]] = {
     "int": ("a 64-bit integer", (int,)),
     "float": ("a 32-bit float", (float,)),
@@ -42,14 +41,12 @@ _KINDS: dict[str, tuple[str, tuple[type, ...]]] = {
 
 
 def _verify(op: Op, context: Context) -> None:
-    declared, signature = tf_signatures.declaration(op.definition.short_name), signature_of(op.definition.short_name)
+    kind = op.definition.short_name
+    declared, signature = tf_signatures.declaration(kind), signature_of(kind)
     if declared is None or signature is None:
         run_checks(op, context, [named(op.operands, "operand")], named(op.results, "result"))
         return
     need(not op.regions, "it takes no regions")
-    form = None if op.definition.name in CHECKS else _form(op)
-    if form in context.sound:
-        return
     operands, results = tf_signatures.grouped(op, signature, op.attributes)
     inputs = _arguments(signature, signature.inputs, op.operands, operands, "operands")
     outputs = _arguments(signature, signature.outputs, op.results, results, "results")
@@ -68,17 +65,6 @@ def _verify(op: Op, context: Context) -> None:
             _verify_element_type(each, () if context.is_model else allowed)
     _verify_traits(declared, flattened(inputs), flattened(outputs))
     run_checks(op, context, inputs, outputs)
-    if form:
-        context.sound.add(form)
-
-
-def _form(op: Op) -> Hashable:
-    """All that the registry's rules look at."""
-    types = [type_text(value.type) for values in (op.operands, op.results) for value in values]
-    attributes = [
-        (k, AttributePrinter().attribute(v)) for k, v in op.attributes.items() if not isinstance(v, Tensor | None)
-    ]
-    return op.definition, len(op.operands), len(op.attributes), *types, *attributes
 
 
 DIALECT_CHECKS["tf"] = _verify

@@ -32,6 +32,8 @@ from tflower.ir.text.types import Reference, is_tensor, subtypes
 
 verifies = verifier_for("tf")
 
+_MASK_BITS = 32  # of a strided slice
+
 add_contracts(verifies, {
     "Pad PadV2 MirrorPad": "_ [?,2]",
     "Fill": "[?] []",
@@ -196,7 +198,7 @@ def squeezed_axes_exist(input: Operand, *, squeeze_dims: Sequence[int] = ()) -> 
 @verifies("StridedSlice StridedSliceGrad")
 def strided_slice(_: Operand, begin: Operand, end: Operand, strides: Operand, *, ellipsis_mask: int = 0) -> None:
     for each in (begin, end, strides):
-        need(each.dim(0) < 32, f"{each:t} must have fewer than 32 elements")
+        need(each.dim(0) < _MASK_BITS, f"{each:t} must have fewer than {_MASK_BITS} elements")
     need_shapes("[n] [n] [n]", [begin, end, strides])
     need(0 not in (strides.items or ()), f"{strides} must not be zero")
     need(ellipsis_mask.bit_count() <= 1, "its 'ellipsis_mask' may mark only one ellipsis")
@@ -298,8 +300,9 @@ def bounds(operands: list[Operand]) -> None:
 def has_an_output_for_each_feature(
     *, inputs: list[list[Operand]], outputs: list[list[Operand]], num_sparse: int
 ) -> None:
+    defaults = len(inputs[-1])
     indices, values, shapes, dense, ragged, splits = map(len, outputs)
-    need(dense == len(inputs[5]), f"it has {dense} 'dense_values' results for {len(inputs[5])} 'dense_defaults'")
+    need(dense == defaults, f"it has {dense} 'dense_values' results for {defaults} 'dense_defaults'")
     for name, count in (
         ("its 'num_sparse'", num_sparse),
         ("the number of 'sparse_indices'", indices),

@@ -33,21 +33,20 @@ _ARITIES = {
 
 
 def _verify(op: Op, context: Context) -> None:
-    operands, results = named(op.operands, "operand"), named(op.results, "result")
     if op.definition.short_name not in _ARITIES:
         run_checks(op, context)
         return
     inputs, outputs = _ARITIES[op.definition.short_name]
-    need_count(operands, 1 if inputs is None else inputs, "operands", at_least=True)
+    need_count(op.operands, 1 if inputs is None else inputs, "operands", at_least=True)
     if op.definition is not ops.NextIterationSink:
-        need_count(results, (outputs or 0) + 1, "results", at_least=outputs is None)
+        need_count(op.results, (outputs or 0) + 1, "results", at_least=outputs is None)
         need(is_control(op.results[-1]), "its last result must be a control")
     need_parent(op, ops.graph.name)
     data = _data(op)
     if inputs is not None and len(data) > inputs:
         raise Invalid(f"{data[inputs]:t} must be a control")
     need(len(data) >= (1 if inputs is None else inputs), "it has controls where it needs data operands")
-    run_checks(op, context, [data] if inputs is None else data, results[:-1])
+    run_checks(op, context, [data] if inputs is None else data, named(op.results[:-1], "result"))
 
 
 DIALECT_CHECKS["tf_executor"] = _verify
@@ -72,9 +71,7 @@ def graph_holds_only_nodes(*, op: Op) -> None:
 
 @verifies("fetch")
 def fetches_the_results(*, op: Op) -> None:
-    need_parent(op, ops.graph.name)
-    assert op.block is not None and op.block.parent is not None
-    results = named(op.block.parent.results, "the graph's result")
+    results = named(need_parent(op, ops.graph.name).results, "the graph's result")
     data = _data(op)
     for operand, result in zip(named(op.operands, "operand"), results, strict=False):
         need(not is_control(operand.value), f"{operand} is a control, which cannot be {result}")
@@ -90,9 +87,8 @@ def island_has_one_block(*, op: Op) -> None:
 
 @verifies("yield")
 def yields_the_results(*, op: Op) -> None:
-    need_parent(op, ops.island.name)
-    assert op.block is not None and op.block.parent is not None
-    operands, results = named(op.operands, "operand"), named(op.block.parent.results[:-1], "the island's result")
+    island = need_parent(op, ops.island.name)
+    operands, results = named(op.operands, "operand"), named(island.results[:-1], "the island's result")
     for each in operands:
         need(not is_control(each.value), f"{each} is a control, which an island cannot yield")
     need_matching(operands, results, "its operands and the island's data results", same_type)

@@ -119,5 +119,5 @@ def while_region_fits(*, op: Op, inputs: list[list[Operand]], results: list[Oper
 
 @verifies("Yield")
 def ends_a_region(*, op: Op) -> None:
-    if op.block and op.block.parent and op.block.parent.definition.dialect in ("tf", "func"):
+    if op.parent and op.parent.definition.dialect in ("tf", "func"):
         need_parent(op, "tf.IfRegion", "tf.CaseRegion", "tf.WhileRegion", "tf.GeneratorDatasetRegion")

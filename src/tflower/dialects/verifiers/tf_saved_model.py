@@ -9,15 +9,7 @@ from tflower.dialects import tf_saved_model as ops
 from tflower.dialects.syntax.builtin import function_type
 from tflower.dialects.tf_saved_model import BOUND_INPUT, SEMANTICS
 from tflower.dialects.tf_signatures import declaration
-from tflower.dialects.verifiers.checks import (
-    ATTRIBUTE_CHECKS,
-    Context,
-    Invalid,
-    need,
-    parent_of,
-    types_agree,
-    verifier_for,
-)
+from tflower.dialects.verifiers.checks import ATTRIBUTE_CHECKS, Context, Invalid, need, types_agree, verifier_for
 from tflower.ir import Function, Module, Op, SymbolRef, Tensor, Type, dtypes
 from tflower.ir.dtypes import HandleType
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
@@ -30,6 +22,7 @@ verifies = verifier_for("tf_saved_model")
 _PREFIX = "tf_saved_model."
 _UNDER_CONSTRUCTION = "tf_saved_model.under_construction"
 _RESOURCE_NAME = "tf.resource_name"
+_PLAIN_REGIONS = ("mhlo", "scf", "shape", "stablehlo", "tfl")  # the dialects whose regions define no symbols
 
 
 @verifies("global_tensor")
@@ -63,7 +56,7 @@ def _verify_attributes(op: Op, context: Context) -> None:
                 f"only a function or a global tensor can have {name!r}",
             )
             need(_is_list_of(value, str), f"{name!r} must be a list of strings")
-            is_marked = SEMANTICS in getattr(parent_of(op), "attributes", ())
+            is_marked = op.parent is not None and SEMANTICS in op.parent.attributes
             need(is_marked or context.is_model, f"{name!r} needs a parent that has {SEMANTICS!r}")
         elif name == INITIALIZER_TYPE:
             need(isinstance(op, Function), f"only a function can have {name!r}")
@@ -138,17 +131,18 @@ def _verify_saved_model(module: Module, context: Context) -> None:
             _verify_interface(function, is_finished=_UNDER_CONSTRUCTION not in module.attributes)
         except Invalid as invalid:
             raise Invalid(str(invalid), invalid.op or function) from None
+    _verify_exports_are_not_used(module, context)
+
+
+def _verify_exports_are_not_used(module: Module, context: Context) -> None:
     for op in module.walk():
-        is_foreign = not op.definition.known and not declaration(op.definition.short_name)
-        message = f"its uses of symbols cannot be told, since the region of {op.definition.name} may define its own"
-        need(not (is_foreign and len(op.regions) == 1 and op.definition.dialect not in _PLAIN_REGIONS), message)
+        if len(op.regions) == 1 and op.definition.dialect not in _PLAIN_REGIONS:
+            message = f"its uses of symbols cannot be told, since the region of {op.definition.name} may define its own"
+            need(op.definition.known or declaration(op.definition.short_name), message)
         for reference in references(op.attributes) if op.definition is not ops.session_initializer else ():
             target = context.symbol(op, reference)
             is_exported = isinstance(target, Function) and target.attributes.get(EXPORTED_NAMES)
             need(not is_exported, f"it refers to {symbol_text(reference.name)}, which is exported", op)
-
-
-_PLAIN_REGIONS = ("mhlo", "scf", "shape", "stablehlo", "tfl")
 
 
 def _verify_order(function: Function) -> None:

@@ -4,9 +4,8 @@ A row of tfl_operators.tsv has the op's name, traits, operands, results and attr
 `name[...]:element types[@ranks][=]`: `...` marks a list, and `=` the element type of the first result. An attribute is
 `name[!][:kind]`, where ! marks a required one. Element types are limits of the kernels, not of the dialect.
 
-The rows are facts about each operator's interface, taken from the operator definitions in LiteRT's
-tflite/converter/ir/tfl_ops.td (Apache-2.0); none of its descriptions or code is. That file is in no package that
-could be installed, so the table has no generator here: edit a row by hand when an operator changes.
+scripts/tfl_operators.py writes the table. It holds only these facts about each operator's interface, which come
+from LiteRT's operator definitions (tflite/converter/ir/tfl_ops.td).
 """
 
 from __future__ import annotations
@@ -18,7 +17,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tflower.dialects.tf_signatures import read_rows, shared_out
-from tflower.dialects.verifiers import tfl_operators  # noqa: F401  (adds its checks)
+from tflower.dialects.verifiers import tfl_lstm  # noqa: F401  (adds its checks)
 from tflower.dialects.verifiers.checks import (
     DIALECT_CHECKS,
     Context,
@@ -34,7 +33,8 @@ from tflower.dialects.verifiers.checks import (
     need_same_shape,
     run_checks,
 )
-from tflower.dialects.verifiers.tfl_operators import element_code, need_kernel_broadcast, stored_alike
+from tflower.dialects.verifiers.element_types import element_code, stored_alike
+from tflower.dialects.verifiers.tfl_operators import need_kernel_broadcast
 from tflower.ir import Op, Value
 from tflower.ir.dtypes import QuantizedType
 from tflower.ir.text.types import is_tensor
@@ -64,7 +64,7 @@ class _Operator(NamedTuple):
     traits: dict[str, str]
     inputs: list[_Argument]
     outputs: list[_Argument]
-    attributes: dict[str, tuple[str, str]]
+    attributes: dict[str, tuple[bool, str]]  # whether each is required, and its kind
 
 
 @cache
@@ -73,50 +73,55 @@ def _rows() -> dict[str, str]:
 
 
 @cache
-def _operator(row: str) -> _Operator:
-    traits, *sides, attributes = row.split("\t")
-    inputs, outputs = (
-        [
-            _Argument(name, bool(many), codes.split(","), int(low or 0), int(most) if most else None, bool(same))
-            for name, many, codes, low, dash, high, same in _ARGUMENT.findall(side)
-            for most in [high if dash else low]
-        ]
-        for side in sides
+def _operator(name: str) -> _Operator | None:
+    if name not in _rows():
+        return None
+    traits, inputs, outputs, attributes = _rows()[name].split("\t")
+    return _Operator(
+        dict(re.findall(r"(\w+)=?(\d*)", traits)),
+        list(map(_argument, _ARGUMENT.finditer(inputs))),
+        list(map(_argument, _ARGUMENT.finditer(outputs))),
+        {key: (bool(mark), kind) for key, mark, kind in re.findall(r"(\w+)(!?):?(\w*)", attributes)},
     )
-    limits = {name: (required, kind) for name, required, kind in re.findall(r"(\w+)(!?):?(\w*)", attributes)}
-    return _Operator(dict(re.findall(r"(\w+)=?(\d*)", traits)), inputs, outputs, limits)
+
+
+def _argument(match: re.Match[str]) -> _Argument:
+    """Its ranks are like `2`, `0-4` or `2-`."""
+    name, is_list, codes, least, is_range, most, is_like_result = match.groups()
+    most = most if is_range else least
+    return _Argument(
+        name, bool(is_list), codes.split(","), int(least or 0), int(most) if most else None, bool(is_like_result)
+    )
 
 
 def required_attributes(name: str) -> list[str]:
-    limits = _operator(_rows()[name]).attributes if name in _rows() else {}
-    return [attribute for attribute, (required, _) in limits.items() if required]
+    operator = _operator(name)
+    return [key for key, (required, _) in operator.attributes.items() if required] if operator else []
 
 
 def _verify(op: Op, context: Context) -> None:
-    if op.definition.short_name not in _rows():
+    if (operator := _operator(op.definition.short_name)) is None:
         return
-    operator = _operator(_rows()[op.definition.short_name])
-    inputs, outputs = (
-        _grouped(operator.inputs, op.operands, "operands"),
-        _grouped(operator.outputs, op.results, "results"),
-    )
+    inputs = _grouped(operator.inputs, op.operands, "operands")
+    outputs = _grouped(operator.outputs, op.results, "results")
     for name, (required, kind) in operator.attributes.items():
         if name not in op.attributes:
-            need(
-                not required or (context.is_model and name in op.definition.schema.defaults),
-                f"it lacks the attribute {name!r}",
-            )
+            has_default = context.is_model and name in op.definition.schema.defaults
+            need(has_default or not required, f"it lacks the attribute {name!r}")
         elif kind and not _KINDS[kind][1](op.attributes[name]):
             raise Invalid(f"its attribute {name!r} must be {_KINDS[kind][0]}, not {op.attributes[name]!r}")
     results = flattened(outputs)
-    for argument, group in zip([*operator.inputs, *operator.outputs], [*inputs, *outputs], strict=True):
-        for each in flattened([group]):
-            _verify_operand(each, argument, context)
+    groups = zip([*operator.inputs, *operator.outputs], [*inputs, *outputs], strict=True)
+    tensors = [(each, argument) for argument, group in groups for each in flattened([group])]
+    for each, argument in tensors:
+        _verify_element_type(each, argument, context)
     for argument, group in zip(operator.inputs, inputs, strict=True):
         if argument.is_like_result:
             need_same_dtype([results[0], *[each for each in flattened([group]) if not each.is_absent]], stored_alike)
     _verify_traits(operator.traits, flattened(inputs), results, context)
     run_checks(op, context, inputs, outputs)
+    for each, argument in tensors:  # last, as an operator's own checks have more to say
+        need_rank(each, argument.least_rank, argument.most_rank)
 
 
 DIALECT_CHECKS["tfl"] = _verify
@@ -129,12 +134,11 @@ def _grouped(arguments: list[_Argument], values: Sequence[Value], what: str) -> 
     return [argument_of(argument.name, group, argument.is_list, what == "results") for argument, group in pairs]
 
 
-def _verify_operand(operand: Operand, argument: _Argument, context: Context) -> None:
+def _verify_element_type(operand: Operand, argument: _Argument, context: Context) -> None:
     if not is_tensor(operand.type) and "none" not in argument.codes and "any" not in argument.codes:
         raise Invalid(f"{operand:t} must be a tensor")
     if context.runtime and "any" not in argument.codes and element_code(operand.dtype) not in argument.codes:
         raise Invalid(f"the element type of {operand:t} must be one of {', '.join(argument.codes)}")
-    need_rank(operand, argument.least_rank, argument.most_rank)
 
 
 def _verify_traits(traits: dict[str, str], operands: list[Operand], results: list[Operand], context: Context) -> None:

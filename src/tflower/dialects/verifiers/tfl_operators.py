@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from tflower.dialects import tfl
@@ -10,12 +9,10 @@ from tflower.dialects.verifiers import arrays
 from tflower.dialects.verifiers.checks import (
     Context,
     Operand,
-    dtypes_agree,
     named,
     need,
     need_count,
     need_matching,
-    need_rank,
     need_regions,
     need_same_dtype,
     need_same_shape,
@@ -23,29 +20,14 @@ from tflower.dialects.verifiers.checks import (
     shapes_agree,
     verifier_for,
 )
-from tflower.dialects.verifiers.contracts import add_contracts, need_shapes
-from tflower.ir import DType, Op, dtypes
-from tflower.ir.dtypes import QuantizedType
-from tflower.ir.text.attribute_printer import dtype_text
+from tflower.dialects.verifiers.contracts import add_contracts
+from tflower.dialects.verifiers.element_types import element_code, stored_alike
+from tflower.ir import Op, dtypes
 
 verifies = verifier_for("tfl")
 
-_ANY_QUANTIZED = re.compile(r"!quant\.\w+<\s*(u?)i?(\d+)")
-_CODES = {dtypes.complex64: "c64", dtypes.complex128: "c128"}
-
-
-def element_code(dtype: DType) -> str:
-    """A short name for an element type: f32, ui8, string, or for a quantized one `q` and how it is stored."""
-    if isinstance(dtype, QuantizedType):
-        return "q" + element_code(dtype.storage)
-    if match := _ANY_QUANTIZED.match(dtype.name):
-        return f"q{match[1]}i{match[2]}"
-    return dtype.kind if dtype.is_handle else _CODES.get(dtype) or dtype_text(dtype).lower().removeprefix("!tf_type.")
-
-
-def stored_alike(a: DType, b: DType) -> bool:
-    """Scales aside."""
-    return len({re.sub("^q|nt", "", element_code(dtype)) for dtype in (a, b)}) == 1 or dtypes_agree(a, b)
+_MOST_ARITHMETIC_RANK = 6  # that the kernels of add, sub and mul broadcast
+_MOST_RANK = 5  # of the kernels that pad and slice
 
 
 def need_kernel_broadcast(operands: Sequence[Operand], most: int) -> None:
@@ -82,7 +64,7 @@ verifies("slice")(arrays.slice_)
 def kernel_exists(lhs: Operand, rhs: Operand, *, op: Op, context: Context, result: Operand) -> None:
     if not context.runtime:
         return
-    need_kernel_broadcast([lhs, rhs], 6)
+    need_kernel_broadcast([lhs, rhs], _MOST_ARITHMETIC_RANK)
     if op.definition.short_name == "add":
         need_same_dtype([lhs, result], stored_alike)
     if element_code(lhs.dtype) == "qi16" and (
@@ -101,7 +83,7 @@ def choices_are_alike(condition: Operand, x: Operand, y: Operand) -> None:
 
 @verifies("pad padv2")
 def pads_few_dimensions(*, inputs: list[Operand]) -> None:
-    need(inputs[1].dim(0) <= 5, f"dimension 0 of {inputs[1]:t} must be at most 5")
+    need(inputs[1].dim(0) <= _MOST_RANK, f"dimension 0 of {inputs[1]:t} must be at most {_MOST_RANK}")
     need_same_dtype([inputs[0], *inputs[2:]], stored_alike)
 
 
@@ -117,8 +99,8 @@ def strings_are_a_vector(params: Operand) -> None:
 def has_few_dimensions(input: Operand, *, context: Context, new_axis_mask: int) -> None:
     rank = (input.rank or 0) + new_axis_mask.bit_count()
     need(
-        rank <= 5 or not context.runtime,
-        f"with its new axes, {input:t} has rank {rank}, but the kernel takes at most 5",
+        rank <= _MOST_RANK or not context.runtime,
+        f"with its new axes, {input:t} has rank {rank}, but the kernel takes at most {_MOST_RANK}",
     )
 
 
@@ -204,56 +186,6 @@ def rows_fit(input: Operand, filter: Operand, *, result: Operand, weights_format
 @verifies("transpose_conv")
 def has_the_output_shape(output_shape: Operand, *, result: Operand) -> None:
     need_shape(result, output_shape.items, f"which {output_shape} gives")
-
-
-def _need_together(operands: Sequence[Operand]) -> None:
-    need(len({each.is_absent for each in operands}) == 1, f"{', '.join(map(str, operands))} must be given all or none")
-
-
-@verifies("lstm unidirectional_sequence_lstm")
-def gates_are_whole(*, inputs: list[Operand]) -> None:
-    """Without an input gate of its own, a cell couples it to the forget gate."""
-    need(inputs[17].is_absent or not inputs[16].is_absent, f"{inputs[17]} cannot be given without {inputs[16]}")
-    is_coupled = inputs[1].is_absent
-    _need_together([inputs[index] for index in ((1, 5, 9, 12, 20) if is_coupled else (1, 5, 12))])
-    _need_together([inputs[index] for index in ((10, 11) if is_coupled else (9, 10, 11))])
-    if inputs[0].dtype is dtypes.float32:
-        weights = [inputs[index] for index in (2, 3, 4, 6, 7, 8) if not isinstance(inputs[index].dtype, QuantizedType)]
-        need_same_dtype([*[inputs[index] for index in (0, 13, 14, 15, 18, 19)], *weights])
-
-
-@verifies("lstm")
-def gives_its_input_type(*, inputs: list[Operand], result: Operand) -> None:
-    need_same_dtype([inputs[0], result], stored_alike)
-
-
-@verifies("lstm")
-def is_full(*, kernel_type: str = "FULL") -> None:
-    need(kernel_type == "FULL", f"its attribute 'kernel_type' must be FULL, not {kernel_type}")
-
-
-@verifies("lstm")
-def lstm_shapes(*, inputs: list[Operand]) -> None:
-    input, weights, recurrent, activation, cell, norm = (inputs[index] for index in (0, 4, 8, 18, 19, 21))
-    if input.type.size is None:
-        return
-    need_shapes("[?,?] [?,?]", inputs[2:4])
-    need_rank(input, 2)
-    if any(each.type.size is None for each in (weights, recurrent, activation, cell)):
-        return
-    need_shapes("[*,i] [c,i] [c,?] [c]", [input, weights, recurrent, norm])
-    batch = input.dim(0 if input.rank == 2 else 1)
-    for state, size in ((activation, recurrent.dim(1)), (cell, weights.dim(0))):
-        need(state.type.size == batch * size, f"{state:t} must have {batch} times {size} elements")
-
-
-# The ranks of the weights, recurrent weights, peepholes, biases and projection, where the dialect fixes them.
-add_contracts(verifies, {
-    "lstm":
-        "_ _ [?,?] [?,?] _ [?,?] [?,?] [?,?] _ [?] [?] [?] _ [?] [?] [?] [?,?] [?]",
-    "unidirectional_sequence_lstm":
-        "_ [?,?] [?,?] [?,?] [?,?] _ _ _ _ [?] [?] [?] [?] [?] [?] [?] [?,?] [?]",
-})  # fmt: skip
 
 
 @verifies("while")

@@ -2,28 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from tflower.dialects.syntax.builtin import function_type
+from tflower.dialects.tfr import keys_of, kind_of
 from tflower.dialects.verifiers.checks import named, need, need_count, need_parent, typed, verifier_for
-from tflower.ir import Op, Type
+from tflower.ir import Op, SymbolRef
 from tflower.ir.text.types import OtherType, is_tensor
 
 verifies = verifier_for("tfr")
-
-_TYPE = re.compile(r"!tfr\.(tensor_list|tensor)(?:<(.*)>)?", re.DOTALL)
-
-
-def _kind(type: Type) -> str:
-    """The dialect's own are a "tensor" or a "tensor_list", MLIR's tensors "builtin", and the rest an "attribute"."""
-    match = _TYPE.fullmatch(type.dtype.name)
-    return "builtin" if is_tensor(type) else match[1] if match else "attribute"
-
-
-def _keys(type: Type) -> list[str]:
-    match = _TYPE.fullmatch(type.dtype.name)
-    return re.findall(r"\w+", match[2] or "") if match else []
 
 
 def _need_order(kinds: Sequence[str], what: str) -> None:
@@ -33,9 +20,9 @@ def _need_order(kinds: Sequence[str], what: str) -> None:
 
 
 @verifies("func")
-def signature_is_an_op_s(*, op: Op, arg_attrs: Sequence[dict[str, object]] = ()) -> None:
+def signature_suits_an_op(*, op: Op, arg_attrs: Sequence[dict[str, object]] = ()) -> None:
     type = function_type(op)
-    arguments, results = [_kind(each) for each in type.members], [_kind(each) for each in type.results]
+    arguments, results = [kind_of(each) for each in type.members], [kind_of(each) for each in type.results]
     undefined: list[str] = []
     for index, kind in enumerate(arguments):
         need(kind != "builtin", f"argument #{index} is a builtin tensor, but must be a !tfr.tensor")
@@ -47,7 +34,7 @@ def signature_is_an_op_s(*, op: Op, arg_attrs: Sequence[dict[str, object]] = ())
     for index, kind in enumerate(results):
         need(kind.startswith("tensor"), f"result #{index} must be a !tfr.tensor or a !tfr.tensor_list")
     for types, kinds, what in ((type.members, arguments, "argument"), (type.results, results, "result")):
-        if missing := sorted({key for each in types for key in _keys(each)}.difference(op.attributes)):
+        if missing := sorted({key for each in types for key in keys_of(each)}.difference(op.attributes)):
             _need_order(kinds, what)  # without the attributes, only the order could tell the lists' lengths
             undefined += missing
     need(not undefined, f"its types use attributes that it does not define: {', '.join(dict.fromkeys(undefined))}")
@@ -60,10 +47,11 @@ def ends_a_function(*, op: Op) -> None:
 
 @verifies("call")
 def call_takes_no_builtin_tensors(*, op: Op, callee: object) -> None:
+    need(isinstance(callee, SymbolRef), "its attribute 'callee' must name a function")
     for each in named(op.operands, "operand"):
         need(not is_tensor(each.type), f"{each:t} must be a !tfr.tensor, a list of them or an attribute")
     for each in named(op.results, "result"):
-        need(_kind(each.type).startswith("tensor"), f"{each:t} must be a !tfr.tensor or a list of them")
+        need(kind_of(each.type).startswith("tensor"), f"{each:t} must be a !tfr.tensor or a list of them")
 
 
 @verifies("constant_tensor")
@@ -71,7 +59,7 @@ def constant_fits(*, op: Op) -> None:
     need_count(op.operands, 1, "operands")
     need_count(op.results, 1, "results")
     given, result = typed([op.operands[0].type], "operand")[0], named(op.results, "result")[0]
-    if _kind(result.type) == "tensor":
+    if kind_of(result.type) == "tensor":
         return
     need(is_tensor(result.type) and result.type.size is not None, f"{result:t} must have a static shape")
     is_vector = isinstance(given.type, OtherType) and given.type.container == "vector"

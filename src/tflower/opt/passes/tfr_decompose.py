@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from tflower.dialects.tfr import TENSOR
 from tflower.errors import InvalidModel
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.ir import Module, Op, SymbolRef, Value
@@ -92,9 +93,7 @@ def _call(op: Op, function: Op) -> list[Value]:
         for index, old in enumerate(group):
             item = value
             if result.kind == "tensor_list":
-                (item,) = values.build(
-                    "tfr.get_element", [value, values.constant(index, bare("index"))], [values.TENSOR]
-                )
+                (item,) = values.build("tfr.get_element", [value, values.constant(index, bare("index"))], [TENSOR])
             found.append(values.cast(item, old.type))
     return found
 

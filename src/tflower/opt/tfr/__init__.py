@@ -1,1 +1,1 @@
-"""The `tfr` dialect, in which text defines an op by a function of others. In Python, `tflower.op` does that."""
+"""What the passes on the `tfr` dialect share. In Python, `tflower.op` does their job."""

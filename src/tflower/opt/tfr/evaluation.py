@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tfr import ATTRIBUTE
 from tflower.errors import InvalidModel
 from tflower.ir import Block, Builder, DType, Module, Op, PartialShape, Type, Value, const, dtypes
 from tflower.ir.dtypes import QuantizedType
 from tflower.ir.text.attribute_printer import AttributePrinter, same_type
 from tflower.ir.text.types import bare, is_tensor
 from tflower.opt.passes.canonicalize import pool_constants
-from tflower.opt.tfr.values import ATTRIBUTE, build, build_list, call, cast, constant, items, known, tensor_of, uncast
+from tflower.opt.tfr.values import build, build_list, call, cast, constant, items, known, tensor_of, uncast
 
 Replacement = Sequence[Value] | None
 Rule = Callable[[Op], Replacement]

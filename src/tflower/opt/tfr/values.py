@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,12 +9,12 @@ import numpy as np
 
 from tflower.dialects.syntax import arith
 from tflower.dialects.syntax.builtin import function_type
+from tflower.dialects.tfr import ATTRIBUTE, LIST, TENSOR, keys_of, kind_of
 from tflower.ir import Builder, Module, Op, SymbolRef, Type, Value, const, dtypes, lookup
 from tflower.ir.text.attributes import TypedFloat, TypedInt, TypedTensor
-from tflower.ir.text.types import OtherType, bare, is_tensor
+from tflower.ir.text.types import OtherType, is_tensor
 
-TENSOR, LIST, ATTRIBUTE = bare("!tfr.tensor"), bare("!tfr.tensor_list"), bare("!tfr.attr")
-_TYPE = re.compile(r"!tfr\.(tensor_list|tensor)(?:<(.*)>)?", re.DOTALL)
+_DTYPES = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float32}  # of attributes that name none
 
 
 class Parameter(NamedTuple):
@@ -32,9 +31,7 @@ class Parameter(NamedTuple):
 
 
 def _parameter(type: Type, attributes: dict[str, Any]) -> Parameter:
-    match = _TYPE.fullmatch(type.dtype.name)
-    keys = re.findall(r"\w+", match[2] or "") if match else []
-    return Parameter(type, match[1] if match else "attribute", keys, attributes)
+    return Parameter(type, kind_of(type), keys_of(type), attributes)
 
 
 def signature(function: Op) -> tuple[list[Parameter], list[Parameter]]:
@@ -91,7 +88,7 @@ def known(value: Value) -> Any:
     if not isinstance(value.type, OtherType) or (tensor := value.tensor) is None or tensor.shape:
         return None
     number, dtype = tensor.array().item(), value.dtype
-    if dtype in (dtypes.bool_, dtypes.int64, dtypes.float32):
+    if dtype in _DTYPES.values():
         return number
     return TypedFloat(number, dtype) if dtype.is_float else TypedInt(number, dtype)
 
@@ -99,9 +96,6 @@ def known(value: Value) -> Any:
 def tensor_of(attribute: Any) -> Value | None:
     """A `tf.Const` from a number, or from lists of numbers of one type."""
     leaves = np.array(attribute, object)
-    kinds = {getattr(leaf, "dtype", None) or _PLAIN.get(type(leaf)) for leaf in leaves.flat}
+    kinds = {getattr(leaf, "dtype", None) or _DTYPES.get(type(leaf)) for leaf in leaves.flat}
     dtype = kinds.pop() if len(kinds) == 1 else None
     return None if dtype is None else const(leaves.tolist(), dtype)
-
-
-_PLAIN = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float32}
