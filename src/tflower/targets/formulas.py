@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import extent, i32, iota
+from tflower.dialects.tf.extents import extent, i32, iota, scalar
 from tflower.dialects.tf.formulas import FRACTION_BITS
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.ir import DType, Value
@@ -32,11 +32,18 @@ def broadcast_extent(extents: Sequence[Extent]) -> Extent:
     return result
 
 
+def without_open_size(tensor: Value, shape: Value) -> Value:
+    """A Reshape's vector of sizes, with any -1 worked out. If another is 0, TensorFlow leaves all zeros out of that."""
+    shape, given = i32(shape), tf.Shape(tensor)
+    counted = tf.SelectV2(tf.Any_(tf.Equal(shape, 0), 0), tf.Maximum(given, 1), given)
+    return tf.SelectV2(shape < 0, tf.Prod(counted, 0) / tf.Prod(tf.Maximum(shape, 1), 0), shape)
+
+
 def float_range(start: Value, limit: Value, delta: Value) -> Value | None:
     """By multiplying. A kernel that adds step after step drifts."""
     if start.dtype.is_integer:
         return None
-    start, limit, delta = (tf.Reshape(each, []) for each in (start, limit, delta))
+    start, limit, delta = map(scalar, (start, limit, delta))
     return tf.cast(iota(i32(tf.Ceil((limit - start) / delta))), start.dtype) * delta + start
 
 

@@ -5,7 +5,7 @@ The functions that take an op's operands and attributes are rules, which a targe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -81,14 +81,6 @@ def pool_by_taps(x: Value, *, window: Ints, strides: Ints, padding: str, op: Op)
     if is_max:
         return combined(x, tf.extreme(x.dtype, highest=False))
     return combined(x, 0) / combined(tf.Fill([1, *sizes(x)[1:-1], 1], const(1, x.dtype)), 0)
-
-
-def fitted(x: Value, window: Ints, strides: Ints, kernel: Callable[[Value], Value]) -> Value:
-    """`kernel(x)`, for a VALID kernel that is only right if the window fits. One that does not has no positions."""
-    image = sizes(x)[1:-1]
-    missing = [(0, larger(width - size, 0)) for size, width in zip(image, window, strict=True)]
-    counts = [larger(size - width + step, 0) // step for size, width, step in zip(image, window, strides, strict=True)]
-    return tf.Slice(kernel(tf.Pad(x, [(0, 0), *missing, (0, 0)])), [0] * x.rank, [-1, *counts, -1])
 
 
 def to_two_dimensions(x: Value, *others: Value, strides: Ints, op: Op) -> Value | None:

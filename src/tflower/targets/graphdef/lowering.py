@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf import windows
 from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.windows import Padding
 from tflower.dialects.tf_signatures import grouped
 from tflower.errors import Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
-from tflower.ir import REGISTRY, Builder, Function, Module, Op, Rules, Value, Values, Weights, const, dtypes
+from tflower.ir import REGISTRY, Builder, Module, Op, Rules, Value, Values, Weights, const, dtypes
 from tflower.passes.canonicalize import drop_empty_parts
+from tflower.targets import windows
 from tflower.targets.graphdef.graph import is_weights
 from tflower.targets.updates import update_by_scatter
+from tflower.targets.windows import Ints
 
 RULES = Rules()
-Ints = Sequence[int]
 
 RULES.on(tf.XlaDynamicUpdateSlice)(update_by_scatter)
 RULES.on(tf.ConcatV2)(drop_empty_parts)  # TensorFlow wants two or more
@@ -41,17 +41,10 @@ def restore_tables(module: Module) -> None:
             op.result.replace_uses(tf.LookupTableFindV2(tf.HashTableV2(**table), op.operands[0], const(0)))
         if name not in filled:
             filled.add(name)
-            body = _initializer(module).body
+            body = module.initializing().block
             with Builder(body, body.first, op.location):
                 numbers = np.arange(1, words.size + 1, dtype=np.int32)
                 tf.LookupTableImportV2(tf.HashTableV2(**table), const(words), numbers)
-
-
-def _initializer(module: Module) -> Function:
-    if (function := module.initializer) is None:
-        function = module.add_initializer()
-        function.finish([])
-    return function
 
 
 def hoist_weights(module: Module) -> None:
@@ -124,71 +117,45 @@ def _full(spatial: Ints) -> list[int]:
     return [1, *spatial, 1]
 
 
-def _lifted(op: Op) -> dict[str, Any]:
-    """The attributes of a 1-D convolution or pool, as a 2-D one of height 1."""
-    lifted = {name: (1, *op[name]) for name in ("strides", "dilations", "window") if name in op.attributes}
-    return op.attributes | lifted | ({} if isinstance(op["padding"], str) else {"padding": ((0, 0), *op["padding"])})
-
-
-def _spread(filter: Value, dilations: Ints) -> Value:
-    """The filter with zeros between its taps, for kernels that cannot dilate."""
-    for axis, dilation in enumerate(dilations):
-        if dilation > 1:
-            size = static(filter.shape[axis], "filter's size")
-            taps = np.arange((size - 1) * dilation + 1, dtype=np.int32)
-            with_zeros = tf.Pad(filter, [[0, int(each == axis)] for each in range(filter.rank)])
-            filter = tf.GatherV2(with_zeros, np.where(taps % dilation, size, taps // dilation), axis)
-    return filter
-
-
-def _padding_2d(padding: windows.Padding) -> dict[str, Any]:
+def _padding_2d(padding: Padding) -> dict[str, Any]:
     if isinstance(padding, str):
         return {"padding": padding}
     return {"padding": "EXPLICIT", "explicit_paddings": [0, 0, *[amount for pair in padding for amount in pair], 0, 0]}
 
 
+RULES.on(tf.Convolve, tf.ConvolveTransposed, tf.PoolMax, tf.PoolAverage)(windows.to_two_dimensions)
+
+
+@RULES.on(tf.Convolve, tf.ConvolveTransposed)
+def pad_volume(*operands: Value, strides: Ints, padding: Padding, op: Op) -> Value | None:
+    """Only the ops for two dimensions take explicit padding."""
+    return None if len(strides) == 2 else windows.to_named_padding(*operands, padding=padding, op=op)
+
+
 @RULES.on(tf.Convolve)
-def convolve(
-    x: Value, filter: Value, *, strides: Ints, dilations: Ints, padding: windows.Padding, groups: int, op: Op
-) -> Value:
-    if len(strides) == 1:
-        lifted = tf.Convolve(tf.ExpandDims(x, 1), tf.ExpandDims(filter, 0), **_lifted(op))
-        return tf.Squeeze(lifted, squeeze_dims=[1])
+def convolve(x: Value, filter: Value, *, strides: Ints, dilations: Ints, padding: Padding, groups: int) -> Value:
     if len(strides) == 2 and groups > 1 and filter.shape[2] == 1 and strides[0] == strides[1]:
-        filter = _spread(filter, dilations)
+        filter = windows.spread(filter, dilations)
         filter = tf.Reshape(filter, [*sizes(filter)[:2], groups, -1])
         return tf.DepthwiseConv2dNative(x, filter, strides=_full(strides), **_padding_2d(padding))
     if len(strides) == 2:
         return tf.Conv2D(x, filter, strides=_full(strides), dilations=_full(dilations), **_padding_2d(padding))
-    if not isinstance(padding, str):
-        x, padding = tf.Pad(x, [(0, 0), *padding, (0, 0)]), "VALID"
-    pairs = zip(*[tf.Split(4, whole, num_split=groups) for whole in (x, _spread(filter, dilations))], strict=True)
-    parts = [tf.Conv3D(*pair, strides=_full(strides), padding=padding) for pair in pairs]
-    return tf.ConcatV2(parts, 4) if groups > 1 else parts[0]
+    inputs, filters = (tf.Split(-1, whole, num_split=groups) for whole in (x, windows.spread(filter, dilations)))
+    parts = [tf.Conv3D(*pair, strides=_full(strides), padding=padding) for pair in zip(inputs, filters, strict=True)]
+    return tf.ConcatV2(parts, -1)
 
 
 @RULES.on(tf.ConvolveTransposed)
 def convolve_transposed(
-    x: Value, filter: Value, output_shape: Value, *, strides: Ints, dilations: Ints, padding: windows.Padding, op: Op
+    x: Value, filter: Value, output_shape: Value, *, strides: Ints, dilations: Ints, padding: Padding
 ) -> Value:
-    shape = i32(output_shape)
-    if len(strides) == 1:
-        shape = tf.ConcatV2([shape[:1], [1], shape[1:]], 0)
-        lifted = tf.ConvolveTransposed(tf.ExpandDims(x, 1), tf.ExpandDims(filter, 0), shape, **_lifted(op))
-        return tf.Squeeze(lifted, squeeze_dims=[1])
-    filter = _spread(filter, dilations)
+    operands = i32(output_shape), windows.spread(filter, dilations), x
     if len(strides) == 2:
-        return tf.Conv2DBackpropInput(shape, filter, x, strides=_full(strides), **_padding_2d(padding))
-    if isinstance(padding, str):
-        return tf.Conv3DBackpropInputV2(shape, filter, x, strides=_full(strides), padding=padding)
-    amounts = np.array([(0, 0), *padding, (0, 0)], np.int32)
-    whole = tf.Conv3DBackpropInputV2(shape + amounts.sum(1), filter, x, strides=_full(strides), padding="VALID")
-    return tf.Slice(whole, amounts[:, 0], shape)
+        return tf.Conv2DBackpropInput(*operands, strides=_full(strides), **_padding_2d(padding))
+    return tf.Conv3DBackpropInputV2(*operands, strides=_full(strides), padding=padding)
 
 
 @RULES.on(tf.PoolMax, tf.PoolAverage)
 def pool(x: Value, *, window: Ints, strides: Ints, padding: str, op: Op) -> Value:
-    if len(window) == 1:
-        return tf.Squeeze(op.definition(tf.ExpandDims(x, 1), **_lifted(op)), squeeze_dims=[1])
     flat, deep = (tf.MaxPool, tf.MaxPool3D) if op.definition is tf.PoolMax else (tf.AvgPool, tf.AvgPool3D)
     return (flat if len(window) == 2 else deep)(x, ksize=_full(window), strides=_full(strides), padding=padding)

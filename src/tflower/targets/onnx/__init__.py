@@ -8,14 +8,14 @@ from tflower.formats.onnx import ELEMENT_TYPES, IR_VERSIONS
 from tflower.ir import Function, Location, Module, Op, Problem, Rules, Value, legalize
 from tflower.options import ConvertOptions
 from tflower.passes import arithmetic, canonicalize, complex_parts, cse, layout, reshapes, state
-from tflower.targets.onnx import lowering, ops, writer
-from tflower.targets.onnx.lowering import elementwise, images, layers, recurrent
+from tflower.targets.onnx import guards, lowering, ops, writer
+from tflower.targets.onnx.lowering import elementwise, images, layers, recurrent, windows
 
 DEFAULT_OPSET = 20  # the first with Gelu and the string operators
 _LEFT_OUT = "tflower.signatures_left_out"
 
 _TIDY = Rules(canonicalize.RULES, reshapes.RULES)
-_WHOLE_LAYERS = Rules(images.RULES, recurrent.RULES, layers.FUSIONS, elementwise.FUSIONS)
+_WHOLE_LAYERS = Rules(windows.RULES, images.RULES, recurrent.RULES, layers.FUSIONS, elementwise.FUSIONS)
 # First the layers, while their neighbours are still `tf` ops that transposes can sink through; then all the rest.
 _ARRANGE = Rules(_TIDY, arithmetic.RULES, _WHOLE_LAYERS, layout.RULES)
 del _ARRANGE.by_root[tf.Transpose]
@@ -43,6 +43,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
         legalize(module, _ARRANGE, lambda op: op.definition in lowering.RULES.by_root or _is_legal(op), "ONNX")
         cse.merge_duplicates(module)
         problems = legalize(module, _FINISH, _is_legal, "ONNX")
+        guards.guard_pools(function.body)
     finally:
         ops.settings.reset(token)
     cse.merge_duplicates(module)
@@ -51,7 +52,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
 
 def write(module: Module, draft: str, path: str, options: ConvertOptions) -> list[str]:
     function = next(iter(module.signatures.values()))
-    notes = writer.write(function, list(module.signatures), draft, path, _opset(options))
+    notes = writer.write(function, list(module.signatures), draft, _opset(options))
     if left_out := module.attributes.get(_LEFT_OUT):
         notes.append(f"An ONNX file holds one signature. Convert {', '.join(left_out)} with --signature KEY.")
     return notes

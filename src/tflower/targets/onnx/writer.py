@@ -7,7 +7,6 @@ import os
 from collections.abc import Sequence
 
 from tflower.errors import TflowerError
-from tflower.files import staged
 from tflower.formats import onnx, wire
 from tflower.ir import Block, Dim, Function, Op, Tensor, Type, Value, dtypes
 from tflower.passes.state import state_of
@@ -16,12 +15,14 @@ from tflower.targets.onnx import ops
 from tflower.targets.streaming import write_pieces
 
 _INLINE_BYTES = 1024  # smaller constants are read at once and stay in the graph that uses them
-_PAGE = 4096  # external tensors start on a page, so that a runtime can map them
+_MAPPED_BYTES = 1 << 20  # external tensors of this size start where any system can map them
+_MAPPING_ALIGNMENT = 1 << 16  # that of Windows
+_VECTOR_ALIGNMENT = 64
 _ML_OPSET = 3
 _MOST_NESTED = 30  # subgraphs; protobuf parsers stop at 100 messages, and each level takes 3
 
 
-def write(function: Function, keys: Sequence[str], draft: str, path: str, opset: int) -> list[str]:
+def write(function: Function, keys: Sequence[str], draft: str, opset: int) -> list[str]:
     """Returns notes for the user."""
     encoder = _Encoder(function)
     graph = encoder.main_graph()
@@ -33,21 +34,20 @@ def write(function: Function, keys: Sequence[str], draft: str, path: str, opset:
     if wire.size_of(model) <= wire.LARGEST_MESSAGE:
         write_pieces(draft, model)
         return notes
-    location = f"{os.path.basename(path)}.data"
+    location = f"{os.path.basename(draft)}.data"
     references, data = _external(encoder.weights, location)
     model = onnx.model([graph, *references], opsets, metadata)
     if wire.size_of(model) > wire.LARGEST_MESSAGE:
         raise TflowerError("the model's graph and strings take over 2 GB, which is the limit of an ONNX file")
     write_pieces(draft, model)
-    with staged(os.path.join(os.path.dirname(draft), location)) as data_draft:
-        write_pieces(data_draft, data)
+    write_pieces(os.path.join(os.path.dirname(draft), location), data)
     return [*notes, f"Its weights take over 2 GB, so they are in {location}, which must stay beside it."]
 
 
 def _external(weights: Sequence[tuple[str, Tensor]], location: str) -> tuple[list[bytes], list[wire.Piece]]:
     references, data, offset = [], list[wire.Piece](), 0
     for name, tensor in weights:
-        gap = -offset % _PAGE
+        gap = -offset % (_MAPPING_ALIGNMENT if tensor.nbytes >= _MAPPED_BYTES else _VECTOR_ALIGNMENT)
         references.append(onnx.external_initializer(name, tensor, location, offset + gap))
         data += [bytes(gap), tensor]
         offset += gap + tensor.nbytes

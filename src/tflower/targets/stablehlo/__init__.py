@@ -51,7 +51,7 @@ def lower_ops(module: Module) -> list[Problem]:
 def write(module: Module, draft: str, path: str, options: ConvertOptions) -> list[str]:
     from tflower.targets.stablehlo import writer  # which loads the printer
 
-    return writer.write(module, draft, as_bytecode=path.endswith(".mlirbc"))
+    return writer.write(module, draft, as_bytecode=path.lower().endswith(".mlirbc"))
 
 
 def _is_legal(op: Op) -> bool:

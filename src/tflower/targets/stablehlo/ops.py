@@ -13,6 +13,7 @@ from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.support import Extent
 from tflower.errors import Unsupported
 from tflower.ir import Block, Dim, DType, Type, Value, as_value, const, dims, dtypes, region
+from tflower.targets.formulas import broadcast_extent, larger
 
 INDEX = Type(dtypes.int32, ())
 _NUMERIC = ("float", "int", "uint", "bool", "complex")
@@ -88,18 +89,6 @@ def numbers(items: Sequence[Extent]) -> tuple[int, ...] | None:
     return found if len(found) == len(items) else None
 
 
-def larger(a: Extent, b: Extent) -> Extent:
-    return max(a, b) if isinstance(a, int) and isinstance(b, int) else known(tf.Maximum(a, b))
-
-
-def smaller(a: Extent, b: Extent) -> Extent:
-    return min(a, b) if isinstance(a, int) and isinstance(b, int) else known(tf.Minimum(a, b))
-
-
-def scalar(x: Value) -> Value:
-    return x if x.type.shape == () else tf.Reshape(x, [])
-
-
 def typed(dtype: DType, shape: Sequence[Extent]) -> Type:
     return Type(dtype, map(dim_of, shape))
 
@@ -129,11 +118,7 @@ def common_shape(shapes: Sequence[Sequence[Extent]]) -> list[Extent]:
     result: list[Extent] = []
     for axis in range(-max(map(len, shapes)), 0):
         column = {dim_of(shape[axis]): shape[axis] for shape in shapes if len(shape) >= -axis}
-        first, *others = [extent for dim, extent in column.items() if dim != 1] or [1]
-        fixed = [extent for extent in (first, *others) if isinstance(extent, int)]
-        for other in [] if fixed else others:
-            first = tf.SelectV2(tf.Equal(first, 1), other, first)
-        result.append(fixed[0] if fixed else first)
+        result.append(broadcast_extent([known(extent) for extent in column.values()]))
     return result
 
 
@@ -158,18 +143,22 @@ def iota(shape: Sequence[Extent], axis: int = 0, dtype: DType = dtypes.int32) ->
     return emit("iota", [], type, iota_dimension=axis)
 
 
+def spanned(count: Extent, step: int) -> Extent:
+    """The length from the first to the last of `count` elements that are `step` apart."""
+    return count if step == 1 else larger((count - 1) * step + 1, 0)
+
+
 def box(x: Value, starts: Sequence[Extent], counts: Sequence[Extent], steps: Sequence[int] | None = None) -> Value:
     """`counts` elements along each axis, `steps` apart."""
     type, steps = typed(x.dtype, counts), tuple(steps or [1] * x.rank)
     if type == x.type:
         return x
-    if any(
-        isinstance(n, int) and isinstance(whole, int) and n > whole for n, whole in zip(counts, x.shape, strict=True)
-    ):
+    pairs = zip(counts, x.shape, strict=True)
+    if any(isinstance(count, int) and isinstance(whole, int) and count > whole for count, whole in pairs):
         return broadcast(const(0, x.dtype), counts)  # in the body of a loop that has no steps
     if type.size == 0:
         return empty(type)
-    spans = [n if step == 1 else larger((n - 1) * step + 1, 0) for n, step in zip(counts, steps, strict=True)]
+    spans = list(map(spanned, counts, steps))
     first, lengths = numbers(starts), numbers(spans)
     if first is not None and lengths is not None:
         limits = tuple(start + length for start, length in zip(first, lengths, strict=True))
@@ -186,8 +175,8 @@ def pad(x: Value, filler: Value, low: Sequence[Extent], high: Sequence[Extent], 
     """Negative amounts crop."""
     inner = tuple(inner or [0] * x.rank)
     shape = [
-        (larger((n - 1) * (gap + 1) + 1, 0) if gap else n) + before + after
-        for n, before, after, gap in zip(extents(x), low, high, inner, strict=True)
+        spanned(length, gap + 1) + before + after
+        for length, before, after, gap in zip(extents(x), low, high, inner, strict=True)
     ]
     type, lows, highs = typed(x.dtype, shape), numbers(low), numbers(high)
     if lows is None or highs is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.specialized.stateless_random import PHILOX, WORDS_RESERVED
-from tflower.ir import Builder, Effect, Function, Module, Op, PartialShape, Rules, Value, const, dtypes, legalize
+from tflower.ir import Effect, Module, Op, PartialShape, Rules, Value, const, dtypes, legalize
 from tflower.targets.names import Names
 
 
@@ -20,8 +20,7 @@ def make_random_state(module: Module) -> None:
         if not _is_seeded(op):
             return None
         name = names.claim(f"random/{op.location.name}")
-        start = _initializer(module)
-        with Builder(start.body, start.body.terminator):
+        with module.initializing():
             tf.AssignVariableOp(_counter(name), const(0, dtypes.uint64))
         used = tf.ReadVariableOp(_counter(name), dtype=dtypes.uint64)
         tf.AssignVariableOp(_counter(name), used + tf.Prod(tf.cast(shape, dtypes.uint64), 0) * WORDS_RESERVED)
@@ -44,10 +43,3 @@ def _is_seeded(op: Op) -> bool:
 
 def _counter(name: str) -> Value:
     return tf.VarHandleOp(dtype=dtypes.uint64, shape=PartialShape(()), shared_name=name)
-
-
-def _initializer(module: Module) -> Function:
-    if (initializer := module.initializer) is None:
-        initializer = module.add_initializer()
-        initializer.finish([])
-    return initializer

@@ -7,15 +7,15 @@ import math
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.formulas import FRACTION_BITS
 from tflower.errors import Unsupported
 from tflower.ir import DType, Op, Rules, Value, const
-from tflower.ir.dtypes import bfloat16, float16, float32, float64, int64, uint32, uint64
+from tflower.ir.dtypes import float64, int64, uint32, uint64
 from tflower.targets.onnx import ops
 
 RULES = Rules()
 
 _BITWISE = {tf.BitwiseAnd: ops.BitwiseAnd, tf.BitwiseOr: ops.BitwiseOr, tf.BitwiseXor: ops.BitwiseXor}
-_FRACTION_BITS = {float16: 10, bfloat16: 7, float32: 23, float64: 52}
 
 
 @RULES.on(*_BITWISE)
@@ -68,7 +68,7 @@ def bitcast(input: Value, *, type: DType) -> Value:
 
 def _layout(dtype: DType) -> tuple[int, int]:
     """The number of fraction bits, and the exponent's bias."""
-    fraction = _FRACTION_BITS[dtype]
+    fraction = FRACTION_BITS[dtype.name]
     return fraction, (1 << (dtype.bits - fraction - 2)) - 1
 
 

@@ -7,8 +7,9 @@ import math
 from tflower.dialects import tf
 from tflower.errors import Unsupported
 from tflower.formats.onnx import ELEMENT_TYPES
-from tflower.ir import DType, Only, Op, OpDef, Rules, Scalar, Value, dtypes
+from tflower.ir import Def, DType, Only, Op, OpDef, Rules, Scalar, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
+from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
 RULES = Rules()
@@ -34,17 +35,8 @@ def on_strings(x: Value, y: Value, *, op: Op) -> Value | None:
     return _ON_STRINGS[op.definition](x, y) if x.dtype is dtypes.string else None
 
 
-@RULES.on(tf.Pow)
-def integer_power(x: Value, y: Value) -> Value | None:
-    """By repeated squaring. The kernel goes through float64, which neither wraps around nor holds 64 bits."""
-    if not x.dtype.is_integer:
-        return None
-    exponents = y.constant
-    result = tf.SelectV2(tf.Equal(y % 2, 1), x, 1)
-    for bit in range(1, y.dtype.bits - 1 if exponents is None else int(exponents.max(initial=0)).bit_length()):
-        x = x * x
-        result = result * tf.SelectV2(tf.Equal((y / (1 << bit)) % 2, 1), x, 1)
-    return result
+# The kernel goes through float64, which neither wraps round nor holds 64 bits.
+RULES.on(tf.Pow)(formulas.integer_power)
 
 
 @RULES.on(tf.RealDiv)
@@ -98,6 +90,17 @@ def cast(x: Value, *, DstT: DType, op: Op) -> Value:
         if dtype not in ELEMENT_TYPES:
             raise Unsupported(f"ONNX Runtime has no {dtype} tensors")
     return x if x.dtype is DstT else ops.Cast(x, to=ELEMENT_TYPES[DstT], types=[op.result.type])
+
+
+@RULES.on(ops.Cast)
+def cast_before_transpose(operands: list[Value], *, op: Op) -> Value | None:
+    """ONNX Runtime crashes as it fuses a MatMul with a Cast of a Transpose that moves the first axis to the end."""
+    match operands:
+        case [Def(ops.Transpose, [source]) as moved]:
+            order = moved.op["perm"]
+            if len(order) > 2 and order[:-2] == tuple(range(1, len(order) - 1)):
+                return ops.Transpose(tf.cast(source, op.result.dtype), perm=order)
+    return None
 
 
 @RULES.on(tf.Relu)

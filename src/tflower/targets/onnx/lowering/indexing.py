@@ -13,6 +13,7 @@ from tflower.dialects.tf.support import Extent, ints, product, sizes, static
 from tflower.errors import Unsupported
 from tflower.ir import Op, Rules, Type, Value, as_value, const, dims, dtypes
 from tflower.ir.dtypes import int64
+from tflower.targets import formulas
 from tflower.targets.onnx import ops
 from tflower.targets.updates import update_by_scatter
 
@@ -132,10 +133,11 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Va
     return tf.Transpose(found, [*range(batch), *moved, *range(batch, indices.rank), *range(moved.stop, found.rank)])
 
 
+RULES.on(tf.GatherNd)(formulas.gather_whole)
+
+
 @RULES.on(tf.GatherNd)
 def gather_nd(params: Value, indices: Value) -> Value:
-    if indices.type.shape is not None and indices.shape[-1] == 0:
-        return tf.BroadcastTo(params, [*sizes(indices)[:-1], *sizes(params)])
     return ops.GatherND(params, indices)
 
 

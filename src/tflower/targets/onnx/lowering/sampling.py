@@ -7,11 +7,13 @@ from typing import Any
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import blank, i32, length
 from tflower.ir import DType, Op, Rules, Type, Value, Values, dims, dtypes
+from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
 RULES = Rules()
 
-_EXACT_SEEDS = 1 << 24  # a seed is a float32
+_EXACT_SEEDS = 1 << 24  # ONNX has one seed, which is a float32
+_SEED_MIXER = 8191  # a prime, so that small pairs of seeds stay distinct
 
 
 @RULES.on(tf.RandomUniform, tf.RandomStandardNormal)
@@ -19,12 +21,9 @@ def random(shape: Value, *, dtype: DType, seed: int, seed2: int, op: Op) -> Valu
     """The distribution is TensorFlow's, but not the draws."""
     draw = ops.RandomUniformLike if op.definition is tf.RandomUniform else ops.RandomNormalLike
     wide = dtype if dtype is dtypes.float64 else dtypes.float32
-    attributes: dict[str, Any] = {"seed": float((seed * 8191 + seed2) % _EXACT_SEEDS)} if seed or seed2 else {}
+    attributes: dict[str, Any] = {"seed": float((seed * _SEED_MIXER + seed2) % _EXACT_SEEDS)} if seed or seed2 else {}
     sample = draw(tf.Fill(shape, blank(wide)), types=[op.result.type.with_dtype(wide)], **attributes)
-    if draw is ops.RandomUniformLike and wide is not dtype:  # or it could round up to 1
-        steps = 1024 if dtype is dtypes.float16 else 128
-        sample = tf.Floor(sample * steps) / steps
-    return tf.cast(sample, dtype)
+    return formulas.narrowed_uniform(sample, dtype) if draw is ops.RandomUniformLike else tf.cast(sample, dtype)
 
 
 @RULES.on(tf.NonMaxSuppressionV4)

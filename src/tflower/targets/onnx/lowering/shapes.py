@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat, i32, iota, take
+from tflower.dialects.tf.extents import flat, i32, iota, scalar, take
 from tflower.dialects.tf.support import ints, sizes
-from tflower.ir import DType, Op, Rules, Value, Values, const, dtypes
+from tflower.ir import DType, Op, Rules, Value, Values, const, dtypes, elements
+from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
 RULES = Rules()
 
 
-def scalar(x: Value) -> Value:
-    return x if x.type.shape == () else tf.Reshape(x, [])
-
-
 @RULES.on(tf.Shape)
 def shape(input: Value, *, out_type: DType, op: Op) -> Value:
     return tf.cast(ops.Shape(input, types=[op.result.type]), out_type)
+
+
+@RULES.on(tf.Reshape)
+def spell_out_empty_shape(tensor: Value, shape: Value) -> Value | None:
+    """ONNX does not allow both 0 and -1. ONNX Runtime only objects if it can tell before the model runs."""
+    known = elements(shape)
+    if known is None or not {0, -1} <= set(known.flat):
+        return None
+    return ops.Reshape(tensor, formulas.without_open_size(tensor, flat(shape)), allowzero=1)
 
 
 @RULES.on(tf.Reshape)
@@ -61,13 +67,12 @@ def broadcast(input: Value, shape: Value) -> Value:
     return ops.Expand(input, flat(shape))
 
 
+RULES.on(tf.Range)(formulas.float_range)
+
+
 @RULES.on(tf.Range)
 def range_(start: Value, limit: Value, delta: Value) -> Value:
-    """The kernel adds step after step, so floats would drift."""
-    start, limit, delta = scalar(start), scalar(limit), scalar(delta)
-    if start.dtype.is_integer:
-        return ops.Range(start, limit, delta)
-    return tf.cast(iota(i32(tf.Ceil((limit - start) / delta))), start.dtype) * delta + start
+    return ops.Range(scalar(start), scalar(limit), scalar(delta))
 
 
 @RULES.on(tf.ConcatV2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
+from tflower.dialects.tf.extents import scalar
 from tflower.ir import Builder, Module, Op, Rules, Value, Values
 from tflower.targets.stablehlo import ops
 
@@ -18,12 +19,12 @@ def _with_regions(name: str, operands: list[Value], op: Op) -> Values:
 
 @RULES.on(tf.IfRegion)
 def if_(cond: Value, *, op: Op) -> Values:
-    return _with_regions("if", [ops.scalar(cond)], op)
+    return _with_regions("if", [scalar(cond)], op)
 
 
 @RULES.on(tf.CaseRegion)
 def case(branch_index: Value, *, op: Op) -> Values:
-    return _with_regions("case", [ops.scalar(branch_index)], op)
+    return _with_regions("case", [scalar(branch_index)], op)
 
 
 @RULES.on(tf.WhileRegion)
@@ -34,7 +35,7 @@ def while_(input: list[Value], *, op: Op) -> Values:
             raise ops.refusal(argument.type)
     results = _with_regions("while", input, op)
     with Builder(test, test.terminator, op.location):
-        test.terminator.set_operands([ops.scalar(test.results[0])])
+        test.terminator.set_operands([scalar(test.results[0])])
     return results
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.errors import Unsupported
 from tflower.ir import DType, Op, Rules, Value, const, dtypes
+from tflower.targets import formulas
 from tflower.targets.stablehlo import ops
 from tflower.targets.stablehlo.ops import apply
 
@@ -19,6 +20,7 @@ _PLAIN = {
     tf.BitwiseAnd: "and", tf.BitwiseOr: "or", tf.BitwiseXor: "xor", tf.Real: "real", tf.Imag: "imag",
     tf.Complex: "complex", tf.IsFinite: "is_finite",
 }  # fmt: skip
+_EXPONENT_LIMIT = 64  # XLA looks at only six bits of an integer exponent
 _ROUNDINGS = {tf.Floor: "floor", tf.Ceil: "ceil", tf.Round: "round_nearest_even"}
 _DIRECTIONS = {
     tf.Equal: "EQ", tf.NotEqual: "NE", tf.Less: "LT", tf.LessEqual: "LE", tf.Greater: "GT", tf.GreaterEqual: "GE"
@@ -93,14 +95,14 @@ def floor_modulo(x: Value, y: Value) -> Value:
 
 
 @RULES.on(tf.Pow)
+def large_power(x: Value, y: Value) -> Value | None:
+    is_small = y.constant is not None and y.dtype.is_integer and (y.constant < _EXPONENT_LIMIT).all()
+    return None if is_small else formulas.integer_power(x, y)
+
+
+@RULES.on(tf.Pow)
 def power(x: Value, y: Value) -> Value:
-    if not x.dtype.is_integer or (y.constant is not None and (y.constant < 64).all()):
-        return apply("power", x, y)
-    # XLA looks at only six bits of an integer exponent.
-    result = const(1, x.dtype)
-    for bit in range(x.dtype.bits):
-        result, x = tf.SelectV2(tf.Equal(tf.BitwiseAnd(tf.RightShift(y, bit), 1), 1), result * x, result), x * x
-    return result
+    return apply("power", x, y)
 
 
 @RULES.on(tf.LeftShift, tf.RightShift)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, i32
+from tflower.dialects.tf.extents import blank, i32, scalar
 from tflower.dialects.tf.support import Extent, axis_index, ints, product, static
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
+from tflower.targets.formulas import gather_whole, larger, smaller
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()
@@ -36,7 +37,7 @@ def _from_front(index: Extent, whole: Extent) -> Extent:
 
 
 def _within(index: Extent, whole: Extent, low: Extent, high: Extent) -> Extent:
-    return 0 if index == 0 and low == 0 else ops.smaller(ops.larger(_from_front(index, whole), low), high)
+    return 0 if index == 0 and low == 0 else smaller(larger(_from_front(index, whole), low), high)
 
 
 def _run(whole: Extent, start: Extent | None, stop: Extent | None, step: int) -> tuple[Extent, Extent]:
@@ -47,7 +48,7 @@ def _run(whole: Extent, start: Extent | None, stop: Extent | None, step: int) ->
     else:
         first = 0 if start is None else whole - 1 - _within(start, whole, -1, whole - 1)
         end = whole if stop is None else whole - 1 - _within(stop, whole, -1, whole - 1)
-    span = end if first == 0 else ops.larger(end - first, 0)
+    span = end if first == 0 else larger(end - first, 0)
     return first, span if abs(step) == 1 else (span + abs(step) - 1) // abs(step)
 
 
@@ -57,7 +58,7 @@ def _positions(whole: Extent, start: Extent | None, stop: Extent | None, step: V
     high = low + whole
     first = tf.SelectV2(step < 0, high, low) if start is None else i32(_within(start, whole, low, high))
     end = tf.SelectV2(step < 0, low, high) if stop is None else i32(_within(stop, whole, low, high))
-    return ops.iota([ops.larger(-((first - end) // step), 0)]) * step + first
+    return ops.iota([larger(-((first - end) // step), 0)]) * step + first
 
 
 def _clipped(bounds: Value) -> list[Extent]:
@@ -144,12 +145,15 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int, op: O
     )  # fmt: skip
 
 
+RULES.on(tf.GatherNd)(gather_whole)
+
+
 @RULES.on(tf.GatherNd)
 def gather_nd(params: Value, indices: Value, *, op: Op) -> Value:
     picked = tuple(range(static(indices.shape[-1], "index depth")))
-    if not picked or 0 in params.shape:
+    if 0 in params.shape:
         shape = [*ops.extents(indices)[:-1], *ops.extents(params)[len(picked) :]]
-        return ops.broadcast(blank(params.dtype) if picked else params, shape)
+        return ops.broadcast(blank(params.dtype), shape)
     return _gather(
         params, indices, picked, op.result.type, offset_dims=tuple(range(indices.rank - 1, op.result.rank)),
         collapsed_slice_dims=picked, start_index_map=picked, index_vector_dim=indices.rank - 1,
@@ -208,7 +212,7 @@ def scatter_nd(indices: Value, updates: Value, shape: Value) -> Value:
 @RULES.on(*_SEGMENT_COMBINERS)
 def segments(data: Value, segment_ids: Value, num_segments: Value, *, op: Op) -> Value:
     no_rows = [ops.empty(Type(data.dtype, [0])), ops.empty(Type(dtypes.int32, [0])), 1]
-    unset = ops.scalar(op.definition(*no_rows))
+    unset = scalar(op.definition(*no_rows))
     start = ops.broadcast(unset, [*ops.entries(num_segments), *ops.extents(data)[segment_ids.rank :]])
     return _scatter(start, segment_ids, data, _SEGMENT_COMBINERS[op.definition], None)
 

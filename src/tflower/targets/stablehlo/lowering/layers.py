@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf import windows
 from tflower.dialects.tf.extents import blank
-from tflower.dialects.tf.support import Extent, product, static
-from tflower.dialects.tf.windows import Padding
+from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import ArrayTensor, Op, Rules, Type, Value, const, dtypes
 from tflower.targets.stablehlo import ops
-from tflower.targets.stablehlo.lowering.reductions import neutral, reduce_window, sum_accumulator
+from tflower.targets.stablehlo.lowering.reductions import float_accumulator, neutral, reduce_window, sum_accumulator
+from tflower.targets.windows import Amounts, Ints, convolve_by_taps, padding_extents
 
 RULES = Rules()
 
-Ints = Sequence[int]
-Amounts = list[tuple[Extent, Extent]]
 _FULL_PRECISION = ("HIGHEST", "HIGHEST")  # by default a GPU rounds float32 operands to TF32, and a TPU to bfloat16
 
 
@@ -39,16 +35,6 @@ def matmul(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value:
     return ops.emit("dot_general", [x, y], type, dot_dimension_numbers=numbers, precision_config=_FULL_PRECISION)
 
 
-def _amounts(image: Sequence[Extent], window: Sequence[Extent], strides: Ints, padding: Padding) -> Amounts:
-    if padding != "SAME":
-        return [(0, 0)] * len(image) if isinstance(padding, str) else list(padding)
-    totals = [
-        w - 1 if s == 1 else ops.larger(w - 1 - (n + (s - 1)) % s, 0)
-        for n, w, s in zip(image, window, strides, strict=True)
-    ]
-    return [(total // 2, total - total // 2) for total in totals]
-
-
 def _padded(x: Value, filler: Value, amounts: Amounts, inner: Ints = ()) -> Value:
     low, high = ([0, *side, 0] for side in zip(*amounts, strict=True))
     return ops.pad(x, filler, low, high, [0, *inner, 0] if inner else ())
@@ -58,10 +44,8 @@ def _are_numbers(amounts: Amounts) -> bool:
     return all(isinstance(amount, int) for pair in amounts for amount in pair)
 
 
-def _convolution(x: Value, filter: Value, type: Type, amounts: Amounts, swapped: bool, **window: Any) -> Value:
-    if x.dtype.is_integer:
-        return _by_taps(x, filter, amounts, swapped, window)
-    last = x.rank - 1
+def _convolution(x: Value, filter: Value, amounts: Amounts, op: Op, **window: Any) -> Value:
+    last, swapped = x.rank - 1, op.definition is tf.ConvolveTransposed
     numbers = {
         "input_batch_dimension": 0, "input_feature_dimension": last, "input_spatial_dimensions": tuple(range(1, last)),
         "kernel_input_feature_dimension": last - 1 + swapped, "kernel_output_feature_dimension": last - swapped,
@@ -69,41 +53,22 @@ def _convolution(x: Value, filter: Value, type: Type, amounts: Amounts, swapped:
         "output_feature_dimension": last, "output_spatial_dimensions": tuple(range(1, last)),
     }  # fmt: skip
     return ops.emit(
-        "convolution", [x, filter], type, dimension_numbers=numbers, padding=ArrayTensor(np.array(amounts, np.int64)),
-        batch_group_count=1, precision_config=_FULL_PRECISION, **window,
+        "convolution", [x, filter], op.result.type, dimension_numbers=numbers, rhs_dilation=tuple(op["dilations"]),
+        padding=ArrayTensor(np.array(amounts, np.int64)), batch_group_count=1, precision_config=_FULL_PRECISION,
+        **window,
     )  # fmt: skip
-
-
-def _by_taps(x: Value, filter: Value, amounts: Amounts, swapped: bool, window: dict[str, Any]) -> Value:
-    """A product for each place in the window, because XLA has no wide integer convolution on a GPU."""
-    ones, groups = [1] * len(amounts), window["feature_group_count"]
-    strides, dilations = window.get("window_strides", ones), window["rhs_dilation"]
-    x = _padded(x, blank(x.dtype), amounts, [gap - 1 for gap in window.get("lhs_dilation", ones)])
-    if swapped:
-        filter = tf.Transpose(filter, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
-    (batch, *image, channels), (*_, depth, filters) = ops.extents(x), ops.extents(filter)
-    places = [static(size, "window") for size in filter.shape[:-2]]
-    counts = [(n - w) // s + 1 for n, w, s in zip(image, windows.dilated(places, dilations), strides, strict=True)]
-    terms = []
-    for tap in np.ndindex(*places):
-        starts = [t * dilation for t, dilation in zip(tap, dilations, strict=True)]
-        seen = ops.box(x, [0, *starts, 0], [batch, *counts, channels], [1, *strides, 1])
-        rows = ops.reshape(seen, [product([batch, *counts]), groups, depth])
-        terms.append(
-            tf.Einsum([rows, ops.reshape(filter[tap], [depth, groups, filters // groups])], equation="ngd,dgf->ngf")
-        )
-    return ops.reshape(tf.AddN(terms), [batch, *counts, filters])
 
 
 @RULES.on(tf.Convolve)
 def convolve(
     x: Value, filter: Value, *, strides: Ints, dilations: Ints, padding: Padding, groups: int, op: Op
 ) -> Value:
-    amounts = _amounts(ops.extents(x)[1:-1], windows.dilated(ops.extents(filter)[:-2], dilations), strides, padding)
+    if x.dtype.is_integer:  # XLA has no wide integer convolution on a GPU
+        return convolve_by_taps(x, filter, strides=strides, dilations=dilations, padding=padding, groups=groups)
+    amounts = padding_extents(ops.extents(x)[1:-1], dilated(ops.extents(filter)[:-2], dilations), strides, padding)
     if not _are_numbers(amounts):
         x, amounts = _padded(x, blank(x.dtype), amounts), [(0, 0)] * len(strides)
-    window = {"window_strides": tuple(strides), "rhs_dilation": tuple(dilations), "feature_group_count": groups}
-    return _convolution(x, filter, op.result.type, amounts, False, **window)
+    return _convolution(x, filter, amounts, op, window_strides=tuple(strides), feature_group_count=groups)
 
 
 @RULES.on(tf.ConvolveTransposed)
@@ -111,22 +76,24 @@ def convolve_transposed(
     x: Value, filter: Value, output_shape: Value, *, strides: Ints, dilations: Ints, padding: Padding, op: Op
 ) -> Value:
     """A convolution of the spread-out input with the mirrored filter."""
-    image, window = ops.entries(output_shape)[1:-1], windows.dilated(ops.extents(filter)[:-2], dilations)
-    forward = _amounts(image, window, strides, padding)
+    image, window = ops.entries(output_shape)[1:-1], dilated(ops.extents(filter)[:-2], dilations)
+    axes = zip(
+        image, ops.extents(x)[1:-1], window, strides, padding_extents(image, window, strides, padding), strict=True
+    )
     amounts: Amounts = [
-        (ops.known(w - 1 - before), ops.known(size + before - (n - 1) * s - 1))
-        for size, n, w, s, (before, _) in zip(image, ops.extents(x)[1:-1], window, strides, forward, strict=True)
+        (ops.known(width - 1 - before), ops.known(size + before - ops.spanned(given, stride)))
+        for size, given, width, stride, (before, _) in axes
     ]
-    if not _are_numbers(amounts):
-        x = _padded(x, blank(x.dtype), amounts, [stride - 1 for stride in strides])
-        amounts, strides = [(0, 0)] * len(strides), [1] * len(strides)
     mirrored = tf.ReverseV2(filter, list(range(len(strides))))
-    spread = {"lhs_dilation": tuple(strides), "rhs_dilation": tuple(dilations), "feature_group_count": 1}
-    return _convolution(x, mirrored, op.result.type, amounts, True, **spread)
+    if _are_numbers(amounts) and not x.dtype.is_integer:
+        return _convolution(x, mirrored, amounts, op, lhs_dilation=tuple(strides), feature_group_count=1)
+    spread = _padded(x, blank(x.dtype), amounts, [stride - 1 for stride in strides])
+    turned = tf.Transpose(mirrored, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+    return tf.Convolve(spread, turned, strides=[1] * len(strides), dilations=dilations, padding="VALID")
 
 
 def _pooled(x: Value, combiner: str, window: Ints, strides: Ints, padding: str, op: Op) -> Value:
-    amounts = _amounts(ops.extents(x)[1:-1], window, strides, padding)
+    amounts = padding_extents(ops.extents(x)[1:-1], window, strides, padding)
     type = Type(x.dtype, [x.shape[0], *op.result.shape[1:-1], x.shape[-1]])
     if not _are_numbers(amounts):
         x, amounts = _padded(x, neutral(combiner, x.dtype), amounts), [(0, 0)] * len(strides)
@@ -148,6 +115,14 @@ def pool_average(x: Value, *, window: Ints, strides: Ints, padding: str, op: Op)
     return tf.cast(_pooled(tf.cast(x, wide), "add", window, strides, padding, op) / counts, x.dtype)
 
 
+@RULES.on(tf.AvgPoolGrad, tf.AvgPool3DGrad)
+def widen_gradient(orig_input_shape: Value, grad: Value, *, op: Op) -> Value | None:
+    wide = float_accumulator(grad.dtype)
+    if wide is grad.dtype:
+        return None
+    return tf.cast(op.definition(orig_input_shape, tf.cast(grad, wide), **op.attributes), grad.dtype)
+
+
 @RULES.on(tf.RealDft)
 def real_dft(x: Value, *, op: Op) -> list[Value] | None:
     if not isinstance(length := x.shape[-1], int) or x.dtype.bits < 32:
@@ -165,5 +140,6 @@ _TRANSFORMS = {
 @RULES.on(*_TRANSFORMS)
 def fft(input: Value, *, op: Op) -> Value | None:
     kind, count = _TRANSFORMS[op.definition]
-    lengths = ops.numbers(ops.extents(input)[-count:])
-    return (lengths and ops.emit("fft", [input], input.type, fft_type=kind, fft_length=lengths)) or None
+    if (lengths := ops.numbers(ops.extents(input)[-count:])) is None:
+        return None
+    return ops.emit("fft", [input], input.type, fft_type=kind, fft_length=lengths)

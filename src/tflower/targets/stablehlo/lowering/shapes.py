@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import Extent, axis_index, ints, product
+from tflower.dialects.tf.extents import flat, i32, scalar
+from tflower.dialects.tf.support import Extent, axis_index, ints
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
+from tflower.targets import formulas
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()
@@ -20,21 +21,14 @@ def shape(input: Value, *, op: Op) -> Value:
 def reshape(tensor: Value, shape: Value, *, op: Op) -> Value:
     if op.result.type.size is not None:
         return ops.reshape(tensor, op.result.type.sizes or ())
-    wanted, facts = ops.entries(shape), elements(shape)
+    wanted, facts = _as_typed(ops.entries(shape), op), elements(shape)
     assert facts is not None
-    may_be_open = [axis for axis, fact in enumerate(facts.flat) if fact is None or fact == -1]
-    if may_be_open:
-        stated = product([_magnitude(size) if axis in may_be_open else size for axis, size in enumerate(wanted)])
-        rest = product(ops.extents(tensor))
-        rest = rest if stated == 1 else ops.known(i32(rest) / i32(ops.larger(stated, 1)))
-        for axis in may_be_open:
-            size = wanted[axis]
-            wanted[axis] = rest if isinstance(size, int) else tf.SelectV2(size < 0, rest, size)
-    return ops.reshape(tensor, _as_typed(wanted, op))
-
-
-def _magnitude(size: Extent) -> Extent:
-    return abs(size) if isinstance(size, int) else tf.Abs(size)
+    for axis, (dim, fact) in enumerate(zip(op.result.shape, facts.flat, strict=True)):
+        if dim in tensor.shape:
+            wanted[axis] = ops.size(tensor, tensor.shape.index(dim))
+        elif fact in (None, -1) and not isinstance(dim, int):
+            wanted[axis] = formulas.without_open_size(tensor, flat(shape))[axis]
+    return ops.reshape(tensor, wanted)
 
 
 def _as_typed(shape: list[Extent], op: Op) -> list[Extent]:
@@ -53,15 +47,16 @@ def broadcast(input: Value, shape: Value, *, op: Op) -> Value:
     return ops.broadcast(input, _as_typed(ops.entries(shape), op))
 
 
+RULES.on(tf.Range)(formulas.float_range)
+
+
 @RULES.on(tf.Range)
 def range_(start: Value, limit: Value, delta: Value, *, op: Op) -> Value:
-    start, limit, delta = map(ops.scalar, (start, limit, delta))
-    span = limit if start.item == 0 else limit - start
-    if delta.item != 1 or not start.dtype.is_integer:
-        span = -(-span // delta) if start.dtype.is_integer else tf.Ceil(span / delta)
-    steps = tf.cast(
-        ops.iota(_as_typed([span if span.symbols is not None else ops.larger(i32(span), 0)], op)), start.dtype
-    )
+    start, limit, delta = map(scalar, (start, limit, delta))
+    count = limit if start.item == 0 else limit - start
+    count = count if delta.item == 1 else -(-count // delta)
+    shape = _as_typed([count if count.symbols is not None else formulas.larger(i32(count), 0)], op)
+    steps = tf.cast(ops.iota(shape), start.dtype)
     steps = steps if delta.item == 1 else steps * delta
     return steps if start.item == 0 else steps + start
 
@@ -82,7 +77,7 @@ def tile(input: Value, multiples: Value) -> Value:
 @RULES.on(tf.PadV2)
 def pad(input: Value, paddings: Value, constant_values: Value) -> Value:
     amounts = ops.entries(paddings)
-    return ops.pad(input, ops.scalar(constant_values), amounts[::2], amounts[1::2])
+    return ops.pad(input, scalar(constant_values), amounts[::2], amounts[1::2])
 
 
 @RULES.on(tf.MirrorPad)
