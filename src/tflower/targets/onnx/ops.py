@@ -184,7 +184,7 @@ BitwiseAnd, BitwiseOr, BitwiseXor = (
 
 ReduceSum, ReduceProd = (_one(name, "TI>T", _NUMBERS, signless=True) for name in ("ReduceSum", "ReduceProd"))
 ReduceMax, ReduceMin = (_one(name, "TI>T", (*_NUMBERS, int8, uint8)) for name in ("ReduceMax", "ReduceMin"))
-ReduceMean = _one("ReduceMean", "TI>T", _FLOATS)
+ReduceMean, ReduceL1 = (_one(name, "TI>T", _FLOATS) for name in ("ReduceMean", "ReduceL1"))
 ArgMax, ArgMin = (_one(name, "T>I", _NUMBERS) for name in ("ArgMax", "ArgMin"))
 CumSum = _one("CumSum", "TI>T", _WIDE, signless=True)
 TopK = _many("TopK", "TI>TI", _NUMBERS)

@@ -169,7 +169,6 @@ def _combined(initial: Value, rows: Value, updates: Value, reduction: str) -> Va
 
 @RULES.on(tf.ScatterNd)
 def scatter_nd(indices: Value, updates: Value, shape: Value) -> Value:
-    indices = indices if indices.rank > 1 else trailing(indices, 1) if indices.shape != (1,) else indices
     depth = static(indices.shape[-1], "index depth")
     leading = [extent(shape[axis]) for axis in range(depth)]
     rows = collapsed(updates, indices.rank - 1)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, flat, length, zeros
+from tflower.dialects.tf.extents import clamp, collapsed, flat, i32, length, zeros
 from tflower.dialects.tf.support import ints, sizes
-from tflower.ir import DType, Op, Rules, Type, Value, Values, dtypes
+from tflower.ir import DType, Op, Rules, Value, Values, dtypes
 from tflower.ir.definition import as_list
 from tflower.ir.dtypes import int64
 from tflower.targets.onnx import ops
@@ -45,11 +45,17 @@ def integer_sum(input: Value, reduction_indices: Value, *, op: Op) -> Value | No
     if not input.dtype.is_integer:
         return None
     wide = tf.cast(input, int64)
-    source = input.operands[0] if input.definition in (tf.Cast, ops.Cast) else input
-    if input.dtype.bits < 64 or (source.dtype.bits < 64 and input.dtype is int64 and not source.dtype.is_float):
+    if _fits_a_word(input):
         return tf.cast(_reduced(wide, op), input.dtype)
     high = wide / _WORD
     return tf.cast(_reduced(high, op) * _WORD + _reduced(wide - high * _WORD, op), input.dtype)
+
+
+def _fits_a_word(integers: Value) -> bool:
+    """Whether they have at most 32 bits, or were just widened from such, as when a mask is counted."""
+    if integers.dtype is int64 and integers.definition in (tf.Cast, ops.Cast):
+        integers = integers.operands[0]
+    return integers.dtype.kind in ("int", "uint", "bool") and integers.dtype.bits <= 32
 
 
 @RULES.on(tf.Prod)
@@ -82,14 +88,32 @@ def unsigned_order(input: Value, other: Value, *, op: Op) -> Values | None:
     return results
 
 
+@RULES.on(tf.Max, tf.Min)
+def float_extreme(input: Value, reduction_indices: Value, *, op: Op) -> Value | None:
+    """The kernels pass over a NaN. The sum of magnitudes does not, and otherwise bounds the extreme."""
+    if not input.dtype.is_float:
+        return None
+    found, bound = _reduced(input, op), _reduced(input, op, ops.ReduceL1)
+    return tf.Minimum(found, bound) if op.definition is tf.Max else tf.Maximum(found, -bound)
+
+
+@RULES.on(tf.Max, tf.Min)
+def short_extreme(input: Value, reduction_indices: Value, *, op: Op) -> Value | None:
+    """The kernels take int16 as int32, so the extreme of no elements would be that of int32."""
+    if input.dtype is not dtypes.int16:
+        return None
+    limits = [tf.extreme(input.dtype, highest=highest) for highest in (False, True)]
+    return tf.cast(clamp(_reduced(i32(input), op), *limits), input.dtype)
+
+
 @RULES.on(*_REDUCTIONS)
 def reduce(input: Value, reduction_indices: Value, *, op: Op) -> Value:
     return _reduced(input, op)
 
 
-def _reduced(x: Value, op: Op) -> Value:
-    """`x`, reduced as `op` reduces its own operand."""
-    reduction, given = _REDUCTIONS[op.definition], op.operands[1]
+def _reduced(x: Value, op: Op, reduction: ops.Operator[Value] | None = None) -> Value:
+    """`x`, reduced along the axes of `op`, by default in the same way."""
+    reduction, given = reduction or _REDUCTIONS[op.definition], op.operands[1]
     how = {"keepdims": op["keep_dims"], "types": [op.result.type]}
     takes_input = reduction is ops.ReduceSum or ops.settings.get().opset >= _AXES_AS_INPUT
     if given.constant is None and takes_input:
@@ -116,6 +140,7 @@ def cumsum(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
 
 @RULES.on(tf.TopKV2)
 def top_k(input: Value, k: Value, *, index_type: DType, op: Op) -> Values:
-    types: list[Type] = [result.type for result in op.results]
-    values, indices = ops.TopK(input, tf.Reshape(k, [1]), types=types)
+    if k.item == 0:  # which ONNX does not allow
+        return [input[..., :0], tf.cast(input[..., :0], index_type)]
+    values, indices = ops.TopK(input, tf.Reshape(k, [1]), types=[result.type for result in op.results])
     return [values, tf.cast(indices, index_type)]
