@@ -14,7 +14,7 @@ import numpy as np
 from tflower.engines import Feed
 from tflower.errors import MissingExtra, TflowerError
 from tflower.formats import onnx
-from tflower.ir import Array, dtypes
+from tflower.ir import Array, Type, dtypes
 from tflower.options import Sizes
 
 try:
@@ -23,6 +23,8 @@ except ImportError as error:
     raise MissingExtra("running ONNX", "ONNX Runtime", "onnx") from error
 
 _BFLOAT16 = "tensor(bfloat16)"
+_DTYPES = {f"tensor({dtype.name})": dtype for dtype in onnx.ELEMENT_TYPES}
+_DTYPES |= {"tensor(float)": dtypes.float32, "tensor(double)": dtypes.float64}
 _FATAL_ONLY = 4
 
 
@@ -45,8 +47,18 @@ class OnnxRuntimeEngine:
         self._state: dict[str, Array] = {}
 
     def input_sizes(self, signature: str) -> dict[str, Sizes | None]:
-        shapes = {each.name: each.shape for each in self._session.get_inputs()}
-        return {name: tuple(s if isinstance(s, int) else -1 for s in shape) or None for name, shape in shapes.items()}
+        return {name: type.sizes for name, type in self.inputs.items()}
+
+    @property
+    def inputs(self) -> dict[str, Type]:
+        """ONNX Runtime does not tell a scalar from a tensor of unknown rank, so neither has a shape here."""
+        types = {}
+        for each in self._session.get_inputs():
+            if each.type not in _DTYPES:
+                raise TflowerError(f"input {each.name!r} of {self._path} is a {each.type}, which tflower cannot feed")
+            sizes = [size if isinstance(size, int) else None for size in each.shape]
+            types[each.name] = Type.of(_DTYPES[each.type], sizes or None)
+        return types
 
     def run(self, signature: str, feed: Feed) -> dict[str, Array]:
         results = self._call(self._session, signature, feed)
@@ -83,6 +95,8 @@ class OnnxRuntimeEngine:
                 arrays = [_as_array(value) for value in session.run_with_ort_values(None, values)]
             else:
                 arrays = session.run(None, inputs)
+        if others := [output for output in outputs if not output.type.startswith("tensor(")]:
+            raise TflowerError(f"output {others[0].name!r} of {self._path} is a {others[0].type}, not a tensor")
         return {output.name: _from_runtime(array) for output, array in zip(outputs, arrays, strict=True)}
 
 

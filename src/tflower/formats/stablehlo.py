@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Any
 
 from tflower.errors import InvalidModel, MissingExtra
+from tflower.formats.mlir_bytecode import MAGIC
 
-MAGIC = b"ML\xefR"
 VERSION = "1.8.0"  # later releases all read it, and a fixed one gives the same bytes
 
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from tflower.dialects.stablehlo import INITIAL_STATE, OPS, STATE_PREFIX, WITH_SHAPE_OPERANDS
-from tflower.formats import stablehlo as bytecode
 from tflower.ir import Builder, Dim, Function, Module, Op, Tensor, Value, const, dtypes, lookup
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
 from tflower.ir.tensors import pending
-from tflower.ir.text import to_text, write_text
+from tflower.ir.text import write_text
 from tflower.ir.text.attributes import Struct, Verbatim
 from tflower.ir.text.dialect import dialect_named
 from tflower.ir.text.types import OtherType
 from tflower.passes.state import STATE, state_of
 from tflower.targets.names import Names
-from tflower.targets.stablehlo import bounds
+from tflower.targets.stablehlo import bounds, bytecode
 
 STRUCTS = {
     "convolution": ("dimension_numbers", "stablehlo.conv"), "dot_general": ("dot_dimension_numbers", "stablehlo.dot"),
@@ -28,8 +27,7 @@ def write(module: Module, draft: str, as_bytecode: bool) -> list[str]:
     notes = _add_initial_state(module) + _on_data_dependence(module)
     spell(module)
     if as_bytecode:
-        with open(draft, "wb") as file:
-            file.write(bytecode.serialized(to_text(module)))
+        bytecode.write(module, draft)
     else:
         with open(draft, "w", encoding="utf-8", newline="\n") as text:
             write_text(module, text.write)

@@ -74,13 +74,13 @@ def mean(input: Value, reduction_indices: Value, *, op: Op) -> Value:
 
 @RULES.on(tf.ArgMax, tf.ArgMin)
 def position(input: Value, dimension: Value, *, op: Op) -> Value:
-    """The first place that holds the extreme."""
+    """The first place that holds the extreme. TensorFlow passes over a NaN."""
     (axis,) = _axes(input, dimension)
-    x = i32(input) if input.dtype is dtypes.bool_ else input
-    is_best = tf.Equal(x, (tf.Max if op.definition is tf.ArgMax else tf.Min)(x, axis, keep_dims=True))
+    x, is_max = i32(input) if input.dtype is dtypes.bool_ else input, op.definition is tf.ArgMax
     if x.dtype.is_float:
-        is_best |= tf.NotEqual(x, x)
-    places = tf.SelectV2(is_best, ops.iota(ops.extents(x), axis), 2**31 - 1)
+        x = tf.SelectV2(tf.Equal(x, x), x, tf.extreme(x.dtype, highest=not is_max))
+    is_best = tf.Equal(x, (tf.Max if is_max else tf.Min)(x, axis, keep_dims=True))
+    places = tf.SelectV2(is_best, ops.iota(ops.extents(x), axis), tf.extreme(dtypes.int32, highest=True))
     return tf.cast(tf.Min(places, axis), op.result.dtype)
 
 
