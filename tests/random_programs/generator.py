@@ -3,11 +3,18 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.ops.graphs import Recorded
+from tests.random_programs import indexing, layers, loops  # noqa: F401
+from tests.random_programs.compare import Program
 from tests.random_programs.steps import STEPS
 
-_DTYPES = [tf.float32] * 12 + [tf.int32] * 3 + [tf.int64, tf.bool, tf.uint8, tf.int8, tf.float64]
+_RARE_DTYPES = [tf.int16, tf.uint16, tf.uint32, tf.uint64, tf.float16, tf.bfloat16, tf.complex64]
+_DTYPES = [tf.float32] * 36 + [tf.int32] * 9 + [tf.int64, tf.bool, tf.uint8, tf.int8, tf.float64] * 3 + _RARE_DTYPES
+_TOLERANCES = {tf.float16: 1e-2, tf.bfloat16: 1e-1}  # of the largest value; 1e-4 for the others
 _LARGEST = 256
+
+
+def kind_of(dtype):
+    return "f" if dtype.is_floating else np.dtype(dtype.as_numpy_dtype).kind
 
 
 class Draft:
@@ -47,19 +54,24 @@ class Draft:
             values > 2 if dtype.is_bool else values / 2 if dtype.is_floating else values, dtype.as_numpy_dtype
         )
 
-    def operand(self, shape, dtype, fed=None):
+    def noise(self, shape, dtype):
+        values = self.rng.integers(0 if dtype.is_unsigned else -8, 9, shape)
+        values = values + 1j * self.rng.integers(-8, 9, shape) if dtype.is_complex else values
+        return values > 0 if dtype.is_bool else values if dtype.is_integer else values / 4
+
+    def operand(self, shape, dtype, fed=False, values=None):
         """A new input or constant."""
-        tensor = tf.constant(self.constant(shape, dtype))
-        if fed or (fed is None and self.rng.random() < 0.3):
-            values = self.rng.integers(0 if dtype.is_unsigned else -8, 9, shape)
-            tensor = tf.cast(values > 0 if dtype.is_bool else values / 4 if dtype.is_floating else values, dtype)
+        fed = fed or self.rng.random() < 0.3
+        if values is None:
+            values = self.noise(shape, dtype) if fed else self.constant(shape, dtype)
+        if fed:
             chances = self.pick([0] * 8, [1] + [0] * 7, [0.4] * 8)
             self.inputs[len(self.tensors)] = [
                 None if self.rng.random() < p else n for n, p in zip(shape, chances, strict=False)
             ]
-        self.tensors.append(tensor)
+        self.tensors.append(tf.constant(np.asarray(values, dtype.as_numpy_dtype)))
         self.exact.append(True)
-        return tensor
+        return self.tensors[-1]
 
     def partner(self, x, exact=False):
         """A second operand for `x`: often an earlier value, so that subexpressions are shared."""
@@ -76,27 +88,28 @@ class Draft:
         computed = [0, *self.steps]
         position = self.pick(computed[-1], computed[-1], computed[-1], self.pick(*computed))
         x, make = self.tensors[position], self.pick(*STEPS)
-        if np.dtype(x.dtype.as_numpy_dtype).kind not in make.kinds or len(x.shape) not in make.ranks:
+        if kind_of(x.dtype) not in make.kinds or len(x.shape) not in make.ranks:
             return
         if make.brittle and not self.exact[position]:
             return
         made = make(self, x)
         function, *others = made if isinstance(made, tuple) else (made,)
         operands = [position, *[next(i for i, t in enumerate(self.tensors) if t is other) for other in others]]
-        if 0 in x.shape and make.__name__ in ("convolve", "image"):
+        if 0 in x.shape and make.__name__ in ("convolve", "image", "volume", "patches", "channel_norm", "spectrum"):
             return  # some of TensorFlow's own kernels abort on these
         try:
             result = function(x, *others)
-            values = result.numpy().astype("float64")
+            values = result.numpy().astype("complex128")
         except (tf.errors.OpError, ValueError, TypeError, IndexError, ZeroDivisionError):
             return
         if values.size > 4000 or values.ndim > 7 or not (np.abs(values) <= _LARGEST).all():
             return
         self.steps[len(self.tensors)] = (make.__name__, function, operands)
         self.tensors.append(tf.identity(result))
-        self.exact.append(make.exact and all(self.exact[i] for i in operands) and not (values * 256 % 1).any())
+        is_on_grid = not (values.real * 256 % 1).any() and not _TOLERANCES.keys() & {x.dtype, result.dtype}
+        self.exact.append(make.exact and is_on_grid and all(self.exact[i] for i in operands))
 
-    def recorded(self):
+    def program(self):
         """The program as a graph. Its outputs are the values that nothing uses, and perhaps one that is used."""
         used = {operand for _, _, operands in self.steps.values() for operand in operands}
         outputs = [position for position in self.steps if position not in used or self.rng.random() < 0.1] or [0]
@@ -115,18 +128,18 @@ class Draft:
                     built[position] = tf.constant(tensor.numpy())
             for index, position in enumerate(outputs):
                 tf.identity(built[position], f"result_{index}")
-        expected = [np.asarray(self.tensors[position].numpy()) for position in outputs]
-        return Recorded(graph.as_graph_def().SerializeToString(), feed, expected)
+        arrays = [np.asarray(tensor.numpy()) for tensor in self.tensors]
+        expected = {f"result_{index}": arrays[position] for index, position in enumerate(outputs)}
+        largest = max(np.abs(array.astype(complex)).max(initial=1) for array in arrays)
+        tolerance = largest * max(_TOLERANCES.get(tensor.dtype, 1e-4) for tensor in self.tensors)
+        return Program(graph.as_graph_def().SerializeToString(), feed, expected, tolerance)
 
 
 def random_program(seed):
-    """A program, and how far a right result may be from the expected one."""
     for attempt in range(100):
         draft = Draft((seed, attempt))
         try:
-            recorded = draft.recorded()
+            return draft.program()
         except (ValueError, TypeError, IndexError, ZeroDivisionError):
             continue  # TensorFlow takes it eagerly, but not with these dimensions unknown
-        largest = max(np.abs(np.asarray(tensor, "float64")).max(initial=1) for tensor in draft.tensors)
-        return recorded, 1e-4 * largest
     raise AssertionError("no program could be drawn")

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 STEPS = []
-FLOATS, NUMBERS, ANY = "f", "fiu", "fiub"
+FLOATS, NUMBERS, ANY = "f", "fiu", "fiubc"
 
 
 def step(kinds=ANY, ranks=range(8), exact=True, brittle=False, weight=1):
@@ -88,10 +88,11 @@ def select(d, x):
     return tf.where, chosen, d.operand(d.broadcastable(x.shape), chosen.dtype)
 
 
-@step(brittle=True, weight=2)
+@step("fiub", brittle=True, weight=2)
 def cast(d, x):
-    dtype = d.pick(tf.float32, tf.float32, tf.int32, tf.int64, tf.bool, tf.int16, tf.float64)
-    return lambda a: tf.cast(a, dtype)
+    dtype = d.pick(tf.float32, tf.float32, tf.int32, tf.int64, tf.bool, tf.int16, tf.float64, tf.int8)
+    is_in_range = x.dtype.is_integer or (np.abs(x.numpy()) < 128).all()  # else C leaves the result undefined
+    return lambda a: tf.cast(a, dtype if is_in_range else tf.float32)
 
 
 @step(weight=4)
@@ -195,71 +196,61 @@ def rank_along(d, x):
     )
 
 
-@step(FLOATS, ranks=range(1, 8), exact=False, weight=2)
-def normalize(d, x):
-    axis, other = d.axis(x), d.pick(-1, -1, -1, d.axis(x))
-    gain, offset = (d.constant(x.shape[-1:], x.dtype) for _ in range(2))
-
-    def layer_norm(a):
-        mean, variance = tf.nn.moments(a, [other], keepdims=True)
-        return tf.nn.batch_normalization(a, mean, variance, offset, gain, 0.1)
-
+@step(NUMBERS, ranks=range(1, 7), brittle=True)
+def order(d, x):
+    axis, count, edges = d.axis(x), d.number(0, x.shape[-1] + 1), np.sort(d.constant((4,), x.dtype))
+    side = d.pick("left", "right")
     return d.pick(
-        layer_norm, layer_norm, lambda a: tf.nn.softmax(a, axis), lambda a: tf.reduce_mean(a, axis), tf.nn.log_softmax
+        lambda a: tf.argmin(a, axis, tf.int32),
+        lambda a: tf.math.top_k(a, count).values,
+        lambda a: tf.math.top_k(a, count).indices,
+        lambda a: tf.argsort(a, axis, stable=True),
+        lambda a: tf.searchsorted(edges, tf.reshape(a, [-1]), side),
+        lambda a: tf.unique(tf.reshape(a + 0, [-1])).idx,
     )
 
 
-@step(FLOATS, ranks=range(2, 6), weight=5)
-def dense(d, x):
-    units, swap = d.number(1, 5), d.pick(True, False)
-    matrix, bias = d.constant((x.shape[-1], units), x.dtype), d.constant((units,), x.dtype)
+@step(NUMBERS, ranks=range(1, 7), brittle=True)
+def accumulate(d, x):
+    axis, keep = d.axis(x), d.pick(True, False)
     return d.pick(
-        lambda a: tf.matmul(a, matrix.T if swap else matrix, transpose_b=swap),
-        lambda a: tf.nn.bias_add(tf.tensordot(a, matrix, 1), bias),
-        lambda a: tf.einsum("...i,ij->...j", a, matrix) + bias,
-        lambda a: tf.matmul(a, a, transpose_a=swap, transpose_b=not swap),
-        lambda a: tf.matmul(a, tf.linalg.matrix_transpose(a)) * 0.5,
+        lambda a: tf.reduce_prod(tf.sign(a), axis, keep),
+        lambda a: tf.math.cumprod(tf.sign(a), axis, keep),
+        lambda a: tf.math.count_nonzero(a, axis, keep),
+        lambda a: tf.reduce_any(a > 0, axis, keep),
+        lambda a: tf.reduce_all(a >= 0, axis, keep),
     )
 
 
-@step(FLOATS, ranks=[3, 4], weight=8)
-def convolve(d, x):
-    spatial, channels = len(x.shape) - 2, x.shape[-1]
-    window = [d.number(1, 4) for _ in range(spatial)]
-    stride, dilation = d.pick((1, 1), (1, 1), (2, 1), (1, 2))
-    padding, filter = d.pick("SAME", "VALID"), d.constant((*window, channels, d.number(1, 4)), x.dtype)
-    amounts = [[0, 0], *d.rng.integers(0, 2, (spatial, 2)).tolist(), [0, 0]]
-    gain, offset = (d.constant(filter.shape[-1:], x.dtype) for _ in range(2))
+@step("iu")
+def integer_arithmetic(d, x):
+    mask, shift, divisor = (tf.constant(value, x.dtype).numpy() for value in (5, d.number(0, 3), d.pick(1, 2, 3)))
+    axis = d.pick(None, -1)
     return d.pick(
-        lambda a: tf.nn.convolution(a, filter, stride, padding, dilations=dilation),
-        lambda a: (tf.nn.convolution(tf.pad(a, amounts), filter, stride, "VALID") + offset) * gain,
-        lambda a: tf.nn.depthwise_conv2d(a, filter, [1, stride, stride, 1], padding, dilations=[dilation] * 2),
-        lambda a: tf.nn.atrous_conv2d(a, filter, 2, padding),
-        lambda a: tf.nn.conv2d_transpose(
-            a, np.swapaxes(filter, 2, 3), tf.concat([tf.shape(a)[:3] * [1, 2, 2], filter.shape[3:]], 0), 2
-        ),
-        lambda a: tf.nn.max_pool(a, window, stride, padding),
-    )
+        lambda a: tf.bitwise.bitwise_and(a, mask), lambda a: tf.bitwise.bitwise_or(a, mask), tf.bitwise.invert, tf.sign,
+        lambda a: tf.bitwise.bitwise_xor(a, mask), lambda a: tf.bitwise.left_shift(a, shift),
+        lambda a: tf.bitwise.right_shift(a, shift), lambda a: tf.truncatediv(a, divisor),
+        lambda a: tf.truncatemod(a, divisor), lambda a: tf.math.floordiv(a, divisor), lambda a: tf.pow(a, shift),
+        lambda a: tf.reduce_mean(a, axis) if 0 not in a.shape else a,
+    )  # fmt: skip
 
 
-@step(FLOATS, ranks=[4], exact=False, weight=2)
-def image(d, x):
-    window, padding, method = d.number(1, 4), d.pick("SAME", "VALID"), d.pick("bilinear", "nearest")
+@step(FLOATS, exact=False, brittle=True)
+def guarded(d, x):
+    """Each has a branch that is infinite or not a number where it is not taken."""
     return d.pick(
-        lambda a: tf.nn.avg_pool2d(a, window, 2, padding),
-        lambda a: tf.image.resize(a, [window + 1, 4], method),
-        lambda a: tf.nn.space_to_depth(a, 2),
-        lambda a: tf.nn.depth_to_space(a, 2),
-    )
+        lambda a, b: tf.math.divide_no_nan(a, b),
+        lambda a, b: tf.where(b > 0, a / b, a),
+        lambda a, b: tf.where(a > 0, tf.math.log(a), b),
+        lambda a, b: tf.math.xlogy(tf.nn.relu(a), a) + b,
+        lambda a, b: tf.math.is_finite(a / b),
+        lambda a, b: tf.math.is_nan(tf.sqrt(a) * b),
+    ), d.partner(x, exact=True)
 
 
-@step(NUMBERS, brittle=True)
-def control_flow(d, x):
-    count = d.number(0, 4)
+@step("c", weight=12)
+def complex_arithmetic(d, x):
     return d.pick(
-        lambda a: tf.cond(tf.reduce_sum(a) > 0, lambda: a + a, lambda: a * a),
-        lambda a: tf.while_loop(lambda i, b: i < count, lambda i, b: (i + 1, b + a), (0, a))[1],
-        lambda a: tf.map_fn(lambda row: row * row, a),
-        lambda a: tf.scan(lambda total, row: tf.maximum(total, row), a),
-        lambda a: tf.boolean_mask(tf.reshape(a, [-1]), tf.reshape(a, [-1]) > 0),
-    )
+        tf.add, tf.subtract, tf.multiply, lambda a, b: tf.math.conj(a) * b, lambda a, b: tf.math.real(a - b),
+        lambda a, b: tf.math.imag(a * b),
+    ), d.partner(x)  # fmt: skip

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from tests.random_programs.check import check
+from tests.random_programs.compare import check
 from tests.random_programs.generator import random_program
 from tests.runtimes import TARGETS
 
@@ -14,4 +14,4 @@ program_of = functools.lru_cache(maxsize=1)(random_program)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("seed", range(100))
 def test_matches_tensorflow(seed, target, tmp_path):
-    check(*program_of(seed), target, tmp_path)
+    check(program_of(seed), target, tmp_path)
