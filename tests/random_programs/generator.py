@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.random_programs import indexing, layers, loops  # noqa: F401
+from tests.random_programs import idioms, indexing, layers, loops  # noqa: F401  for their steps
 from tests.random_programs.compare import Program
 from tests.random_programs.steps import STEPS
 
@@ -61,11 +61,13 @@ class Draft:
 
     def operand(self, shape, dtype, fed=False, values=None):
         """A new input or constant."""
-        fed = fed or self.rng.random() < 0.3
+        fed, are_indices = fed or self.rng.random() < 0.3, values is not None
         if values is None:
             values = self.noise(shape, dtype) if fed else self.constant(shape, dtype)
         if fed:
             chances = self.pick([0] * 8, [1] + [0] * 7, [0.4] * 8)
+            if are_indices:
+                chances[len(shape) - 1] = 0  # it may give the result's rank
             self.inputs[len(self.tensors)] = [
                 None if self.rng.random() < p else n for n, p in zip(shape, chances, strict=False)
             ]
@@ -92,11 +94,11 @@ class Draft:
             return
         if make.brittle and not self.exact[position]:
             return
+        if 0 in x.shape and make.__module__ == layers.__name__ and make.__name__ not in ("dense", "normalize"):
+            return  # some of TensorFlow's own kernels abort on these
         made = make(self, x)
         function, *others = made if isinstance(made, tuple) else (made,)
         operands = [position, *[next(i for i, t in enumerate(self.tensors) if t is other) for other in others]]
-        if 0 in x.shape and make.__name__ in ("convolve", "image", "volume", "patches", "channel_norm", "spectrum"):
-            return  # some of TensorFlow's own kernels abort on these
         try:
             result = function(x, *others)
             values = result.numpy().astype("complex128")

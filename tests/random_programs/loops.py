@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tests.random_programs.steps import FLOATS, NUMBERS, step
+from tests.random_programs.steps import NUMBERS, step
 
 
 @step(NUMBERS, brittle=True, weight=2)
@@ -39,21 +39,3 @@ def over_rows(d, x):
         collect,
         lengthen,
     )
-
-
-@step(FLOATS, ranks=[3], exact=False, weight=2)
-def recur(d, x):
-    units, backward = d.number(1, 4), d.pick(True, False)
-    kernel, recurrent = d.constant((x.shape[-1], 4 * units), x.dtype), d.constant((units, 4 * units), x.dtype) / 4
-    bias = d.constant((4 * units,), x.dtype)
-
-    def cell(state, row):
-        keep, forget, new, show = tf.split(row @ kernel + state[0] @ recurrent + bias, 4, 1)
-        memory = tf.sigmoid(forget) * state[1] + tf.sigmoid(keep) * tf.tanh(new)
-        return tf.sigmoid(show) * tf.tanh(memory), memory
-
-    def run(a):
-        empty = tf.zeros([tf.shape(a)[1], units], a.dtype)
-        return tf.scan(cell, a, (empty, empty), reverse=backward)[0]
-
-    return run if x.shape[0] else tf.identity

@@ -249,7 +249,7 @@ def guarded(d, x):
 
 
 @step("c", weight=12)
-def complex_arithmetic(d, x):
+def complex_input(d, x):
     return d.pick(
         tf.add, tf.subtract, tf.multiply, lambda a, b: tf.math.conj(a) * b, lambda a, b: tf.math.real(a - b),
         lambda a, b: tf.math.imag(a * b),
