@@ -6,20 +6,19 @@ A target is numpy, optimized, tflite, onnx or stablehlo, or `peer` for TFLiteCon
 """
 
 import multiprocessing
-import os
 import sys
 import tempfile
 from collections import Counter
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
+import tests.environment  # noqa: F401
 from tests.random_programs.compare import outcome_of
 from tests.runtimes import TARGETS
 
 
 def main(first, count, *targets):
     """Models run in a second process, so that a runtime's crash is only a result."""
-    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # oneDNN's kernels abort on some shapes
     from tests.random_programs.generator import random_program
 
     outcomes, worker = Counter(), None

@@ -4,14 +4,18 @@ import functools
 
 import pytest
 
-from tests.random_programs.compare import check
+from tests.random_programs.compare import outcome_of
 from tests.random_programs.generator import random_program
 from tests.runtimes import TARGETS
 
-program_of = functools.lru_cache(maxsize=1)(random_program)
+SEEDS_A_TEST = 50
+program_of = functools.lru_cache(SEEDS_A_TEST)(random_program)
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("seed", range(100))
-def test_matches_tensorflow(seed, target, tmp_path):
-    check(program_of(seed), target, tmp_path)
+@pytest.mark.parametrize("first", range(0, 150, SEEDS_A_TEST))
+def test_matches_tensorflow(first, target, tmp_path):
+    outcomes = {seed: outcome_of(program_of(seed), target, tmp_path) for seed in range(first, first + SEEDS_A_TEST)}
+    others = {seed: outcome for seed, outcome in outcomes.items() if outcome[0] != "right"}
+    assert {seed: outcome for seed, outcome in others.items() if outcome[0] != "refused"} == {}
+    assert len(others) <= (0 if target in ("numpy", "optimized") else SEEDS_A_TEST // 10), others
