@@ -6,6 +6,7 @@ L.Dense(3)(v)
 L.Dense(3, use_bias=False, activation="relu")(s)
 L.Dense(2, activation=L.LeakyReLU(0.1))(img)
 L.Dense(2)(ids)
+3: L.Activation("hard_sigmoid")(ids), L.UpSampling2D(2, interpolation="bilinear")(L.Reshape((2, 3, 1))(ids))
 3: L.TernaryDense(3)(v), L.TernaryDense(3, threshold=0.2, use_bias=False)(s)
 L.EinsumDense("abc,cde->abde", (None, 2, 3), bias_axes="de", activation="tanh")(s)
 L.EinsumDense("...c,cd->...d", 3, bias_axes="d")(img)
@@ -88,6 +89,19 @@ L.MultiHeadAttention(2, 2)(img, img, return_attention_scores=True), L.MultiHeadA
 3: L.GroupQueryAttention(2, 4, 2)(s, t, use_causal_mask=True), L.GroupQueryAttention(3, 2, 1, use_gate=True, use_bias=False)(s, t, pos)
 """
 
+# Which layers hand a mask on, take it off, or go by one that is given.
+MASKS = """
+3: (lambda x: L.GlobalAveragePooling1D()(L.Add()([x, L.GroupQueryAttention(2, 2, 1)(x, x)])))(L.Masking()(gaps))
+3: L.GroupQueryAttention(2, 2, 1)(m, n, return_attention_scores=True), L.GlobalAveragePooling1D()(L.GroupQueryAttention(2, 2, 1)(s, t, query_mask=ids > 0))
+3: L.MultiHeadAttention(2, 2)(s, t, query_mask=ids > 0, value_mask=ids > 1), L.MultiHeadAttention(2, 2, sliding_window=1, dropout=0.1)(s, t[:, :3])
+3: (lambda x: L.GlobalAveragePooling1D()(L.Add()([x, L.MultiHeadAttention(2, 2)(*[L.Dropout(0.1)(x)] * 2)])))(L.Masking()(gaps))
+3: (lambda x, i: L.GlobalAveragePooling1D()(L.Add()([x, K.Model(i, L.MultiHeadAttention(2, 2)(i, i))(x)])))(L.Masking()(gaps), K.Input([6, 4]))
+3: [L.GlobalAveragePooling1D()(y) for y in (ops.cast(m, "float32"), ops.convert_to_tensor(m), ops.stop_gradient(m), m * 2, L.SpectralNormalization(L.Dense(2))(m))]
+2: [L.GlobalAveragePooling1D()(y) for y in (tf.cast(m, "float32"), tf.identity(m), m * 2)]
+[L.GlobalAveragePooling1D()(y) for y in (L.Cropping1D(0)(m), L.UpSampling1D(1)(m), L.Rescaling(2.0)(m), L.BatchNormalization()(s, mask=ids > 0))]
+L.Softmax()(s, mask=pos)
+"""
+
 RECURRENT = """
 L.LSTM(3, return_sequences=True, return_state=True)(m), L.Bidirectional(L.GRU(2))(s), L.SimpleRNN(5, go_backwards=True)(s, initial_state=[v])
 """
@@ -138,7 +152,11 @@ VOCABULARIES = """
 L.IntegerLookup(vocabulary=[5, 2, 3])(ids), L.IntegerLookup(vocabulary=[5, 2], mask_token=0, num_oov_indices=2)(ids)
 L.IntegerLookup(vocabulary=[5, 2], output_mode="count", mask_token=0)(ids), L.IntegerLookup(vocabulary=[7, 9], invert=True)(ids)
 L.StringLookup(vocabulary=["b", "c"], num_oov_indices=3)(L.StringLookup(vocabulary=["a", "b", "c"], invert=True)(ids))
-L.Hashing(5)(ids), L.Hashing(4, mask_value=0, salt=3)(ids), L.Hashing(3, output_mode="multi_hot")(ids)
+3: L.Hashing(7)(ids > 1), L.IntegerLookup(vocabulary=[5, 2], output_mode="tf_idf", idf_weights=[0.5, 2.0])(ids)
+3: L.Pipeline([L.Dense(5, name="same"), L.Dense(5, name="same")])(v)
+L.RNN([L.GRUCell(4, name="twin"), L.GRUCell(4, name="twin")])(s)
+L.HashedCrossing(7)([ids[:, 1], ids[:, 2]]), L.HashedCrossing(5, "one_hot")([ids[:, 1:2], ids[:, 2:3]])
+L.Average()([ids, ids + 1]), L.Hashing(5)(ids), L.Hashing(4, mask_value=0, salt=3)(ids), L.Hashing(3, output_mode="multi_hot")(ids)
 """
 
 MIXED_PRECISION = """

@@ -11,6 +11,8 @@ KERAS_ELEMENTWISE = """
 ops.round(s, 1), ops.clip(s, -1, 0.5), ops.where(s > 0, s, 2), ops.select([s > 1, s < 0], [s, t], 3.0), ops.isin(ids, np.array([1, 2], "int32"))
 ops.cast(s, "int32"), ops.saturate_cast(s * 200, "uint8"), ops.stop_gradient(s), ops.full_like(s, 2), ops.ones_like(ids), ops.zeros_like(s, "int32"), ops.nan_to_num(ops.log(s), 3.0)
 [getattr(ops, name)(s) for name in "relu relu6 sigmoid sparse_sigmoid softplus softsign soft_shrink sparse_plus silu squareplus log_sigmoid leaky_relu hard_sigmoid hard_silu elu selu gelu celu glu tanh_shrink hard_tanh hard_shrink softmax log_softmax sparsemax".split()]
+ops.isclose(ops.log(ops.relu(s)), ops.log(ops.relu(t))), ops.hypot(s * 1e25, t), ops.heaviside(ops.log(s), t), ops.floor_divide(ops.round(s), 0.1), ops.square(s > 0), ops.relu6(ids * 3)
+ops.saturate_cast(s * 1e5, "float16"), ops.saturate_cast(ops.cast(s, "float64") * 1e10, "int32"), ops.saturate_cast(ids - 3, "uint8")
 ops.softmax(s, 1), ops.elu(s, 0.3), ops.celu(s, 2.0), ops.gelu(s, False), ops.threshold(s, 0.5, -1.0), K.activations.relu(s, 0.1, 2.0, 0.5)
 """
 
@@ -48,6 +50,8 @@ ops.sparse_categorical_crossentropy(ids[:, 1], v, True), ops.sparse_categorical_
 ops.argmin(s), ops.nanargmin(ops.log(s), 1), ops.percentile(s, 30, 1), ops.cdist(s, t), ops.slogdet(s[:, :4]), ops.segment_max(s[0], ids[1] % 2), ops.scatter(ids[0, 1:3, None], v[0, :2], (6,))
 ops.column_stack([v[0], w[0]]), ops.diagflat(v[0]), ops.vsplit(s[0], 2), ops.dsplit(s, 2), ops.flipud(s), ops.ldexp(s, ids[..., None]), ops.float_power(pos, s), ops.allclose(s, t)
 ops.view_as_real(ops.conj(ops.polar(pos, s))), ops.angle(s), ops.in_top_k(ids[:, 1], v, 2), ops.separable_conv(img, vol[0, :2, :2, :, :1], vol[0, :1, :1])
+ops.matmul(ops.cast(s * 20, "int8"), ops.cast(t[0, :4] * 20, "int8")), ops.trace(ops.cast(pos * 120, "int8"), 0, 1, 2), ops.var(ops.cast(img * 100, "float16"), 1)
+ops.median(ops.log(s), 1), ops.argsort(s > 0), ops.diff(s > 0), ops.image.resize(ops.cast(ops.abs(img) * 40, "uint8"), (14, 4))
 ops.image.hsv_to_rgb(ops.image.rgb_to_hsv(ops.abs(img[..., :3])))
 """
 
@@ -64,5 +68,7 @@ tf.concat([s, t], -1), tf.stack([s, t], 1), tf.unstack(s, axis=2), tf.split(s, 2
 tf.cast(s, tf.int32), tf.one_hot(ids, 6), tf.one_hot(ids, 6, 2, -1, 1), tf.where(s > 0, s, 0.5), tf.zeros_like(s), tf.ones_like(s, tf.int32), tf.sequence_mask(ids[:, 1], 4), tf.range(tf.shape(s)[0]), tf.fill(tf.shape(v), 2.0)
 tf.matmul(s, t, transpose_b=True), s @ tf.ones((4, 2)), tf.tensordot(s, t[0], 2), tf.linalg.band_part(s, -1, 0)
 tf.nn.depth_to_space(img, 2), tf.image.resize(img, (3, 9)), tf.image.resize(img, tf.shape(img)[1:3] * 2, "nearest"), tf.nn.max_pool2d(img, 2, 2, "SAME"), tf.nn.avg_pool2d(img, 2, 1, "VALID"), tf.image.rgb_to_grayscale(img[:, :, :, :3])
+tf.image.transpose(img), tf.image.flip_left_right(img), tf.image.flip_up_down(img), tf.image.per_image_standardization(img), tf.nn.max_pool(s, 2, 2, "SAME"), tf.nn.conv2d(img, np.ones((2, 1, 4, 2), "float32"), [1, 2], "SAME")
+tf.clip_by_value(s, clip_value_max=1.0, clip_value_min=-0.5), tf.one_hot(ids, 6, off_value=-1), tf.norm(s, 1, keepdims=True), tf.math.angle(tf.complex(tf.cast(s, tf.float64), tf.cast(t, tf.float64)))
 tf.abs(tf.signal.stft(wave, 7, 4)), K.backend.mean(s, axis=1), K.backend.clip(s, 0.0, 1.0)
 """

@@ -95,4 +95,5 @@ def differences(results, expected, tolerance=None):
 def check_table(table, generation, suffix, folder, tolerance=None, engine="numpy"):
     model, feed, expected = built(table, generation)
     path = save(model, folder / f"model.{suffix}")
-    assert differences(tflower.run(path, feed, engine=engine).values(), expected, tolerance) == []
+    found = differences(tflower.run(path, feed, engine=engine).values(), expected, tolerance)
+    assert not found, "\n".join(found)

@@ -7,6 +7,7 @@ LAYERS = [
     "CORE",
     "CONVOLUTION",
     "MERGING",
+    "MASKS",
     "RECURRENT",
     "PREPROCESSING",
     pytest.param("RECURRENT_VARIANTS", marks=pytest.mark.slow),

@@ -105,7 +105,8 @@ def test_batch_statistics_are_used_where_the_model_asks_for_training(generation,
     keras = keras_of(generation)
     x = keras.Input([6, 4])
     y = keras.Sequential([keras.layers.BatchNormalization()])(x, training=True)
-    check(keras.Model(x, y), tmp_path / "m.keras", FEED["s"])
+    later = keras.layers.BatchNormalization()(y)  # which Keras 3 also trains, and Keras 2 does not
+    check(keras.Model(x, later), tmp_path / "m.keras", FEED["s"])
 
 
 def test_raw_op_layers(tmp_path):
@@ -156,17 +157,82 @@ def test_early_sequential_models_are_a_list_without_an_input_layer(tmp_path):
     assert_matches(tflower.run(path, {"first_input": FEED["v"]})["first"], model(FEED["v"]))
 
 
+def saved_by(version, model, path):
+    with h5py.File(save(model, path), "r+") as file:
+        file.attrs["keras_version"] = version
+    return path
+
+
 def test_masks_outlive_recurrent_layers_in_files_from_before_keras_3_16(tmp_path):
     """Keras 2 has the same rule, so it gives the expected value."""
     models = []
     for keras in (keras_of(2), keras_of(3)):
-        layers = [keras.layers.Masking(), keras.layers.SimpleRNN(2, return_sequences=True), keras.layers.SimpleRNN(2)]
-        models.append(keras.Sequential([keras.Input([6, 4]), *layers]))
+        first = keras.layers.SimpleRNN(2, return_sequences=True, name="first")
+        models.append(keras.Sequential([keras.Input([6, 4]), keras.layers.Masking(), first, keras.layers.SimpleRNN(2)]))
         randomize(models[-1])
-    path = save(models[1], tmp_path / "m.h5")
-    with h5py.File(path, "r+") as file:
-        file.attrs["keras_version"] = "3.8.0"
+    path = saved_by("3.8.0", models[1], tmp_path / "m.h5")
     assert_matches(*tflower.load(path).signature()(FEED["gaps"]).values(), models[0](FEED["gaps"]))
+    assert (
+        "It computes what Keras 3.8, which wrote the file, predicts. Keras 3.16 would treat masks otherwise, "
+        "first at 'first'."
+    ) in tflower.convert(path, tmp_path / "m.tflite").notes
+    assert tflower.inspect(path, outputs="first")["notes"] == []  # nothing reads that mask
+    assert tflower.inspect(save(models[1], path))["notes"] == []
+
+
+def test_predicting_overrides_training_in_files_from_before_keras_3_16(tmp_path):
+    keras = keras_of(3)
+    x, layer = keras.Input([6, 4]), keras.layers.BatchNormalization()
+    model = keras.Model(x, layer(x, training=True))
+    randomize(model)
+    path = saved_by("3.15.0", model, tmp_path / "m.h5")
+    assert_matches(*tflower.load(path).signature()(FEED["s"]).values(), layer(FEED["s"], training=False))
+    assert "training=True" in tflower.inspect(path)["notes"][0]
+
+
+@pytest.mark.parametrize("generation", [2, 3])
+def test_text_is_vectorized(generation, tmp_path):
+    import tensorflow as tf
+
+    keras = keras_of(generation)
+    texts = np.array([["The cat, the [hat]\\ & -ÉTÉ!"], [""], ["a  cat\tsat on the new mat"]], object)
+    x = keras.Input([1], dtype="string")
+    layers = [
+        keras.layers.TextVectorization(**options)
+        for options in (
+            {"output_sequence_length": 5},
+            {"standardize": "lower", "ngrams": 2, "max_tokens": 12},
+            {"standardize": None, "split": "character"},
+            {"output_mode": "multi_hot", "max_tokens": 20, "pad_to_max_tokens": True},
+            {"output_mode": "count", "standardize": "strip_punctuation", "ngrams": (1, 3)},
+            {"output_mode": "tf_idf"},
+        )
+    ]
+    for layer in layers:
+        layer.adapt(tf.constant(["the cat sat", "The hat, on the mat", "ÉTÉ"]))
+    layers.append(keras.layers.TextVectorization(vocabulary=["mat", "cat"], output_sequence_length=9))
+    model = keras.Model(x, [layer(x) for layer in layers])
+    results = tflower.load(save(model, tmp_path / "m.keras")).signature()(texts)
+    for actual, expected in zip(results.values(), model(tf.constant(texts)), strict=True):
+        assert_matches(actual, expected)
+
+
+def test_a_vocabulary_that_was_written_on_windows(tmp_path):
+    keras = keras_of(3)
+    lookup = keras.layers.StringLookup()
+    lookup.adapt(["b", "a", "b"])
+    model = keras.Sequential([keras.Input([], dtype="string"), lookup])
+    with zipfile.ZipFile(save(model, tmp_path / "m.keras")) as archive:
+        archive.extractall(tmp_path / "folder")
+    (words,) = (tmp_path / "folder").rglob("vocabulary.txt")
+    words.write_bytes(words.read_bytes().replace(b"\n", b"\r\n"))
+    tokens = np.array(["a", "b", "c"], object)
+    assert_matches(*tflower.load(tmp_path / "folder").signature()(tokens).values(), lookup(tokens))
+
+    words.rename(tmp_path / "secret")
+    words.symlink_to(tmp_path / "secret")
+    with pytest.raises(tflower.TflowerError, match="leads out of the model's folder"):
+        tflower.load(tmp_path / "folder")
 
 
 def test_folders_compressed_files_and_other_suffixes(small, tmp_path):

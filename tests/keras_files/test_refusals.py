@@ -11,6 +11,8 @@ from tests.keras_files.test_models import FEED, edit_config, every_format
 from tests.oracle import assert_matches
 from tflower.readers.keras import registry
 
+BARE_LAYER_NORMALIZATION = {"class_name": "LayerNormalization", "config": {"name": "y", "trainable": True}}
+
 
 @pytest.fixture
 def dense(tmp_path):
@@ -71,11 +73,38 @@ def test_a_custom_class_is_not_taken_for_the_built_in_of_that_name(tmp_path):
 
 
 @pytest.mark.parametrize("generation", [2, 3])
-def test_dropout_that_is_forced_on(generation, tmp_path):
+def test_randomness_that_is_forced_on(generation, tmp_path):
     keras = keras_of(generation)
-    x = keras.Input([5])
-    model = keras.Model(x, keras.layers.Dropout(0.5)(x, training=True))
-    assert "training=True" in refusal(save(model, tmp_path / "m.h5"))
+    x, layers = keras.Input([4, 4, 2]), keras.layers
+    recurrent = keras.Sequential([layers.Reshape([4, 8]), layers.RNN(layers.GRUCell(2, dropout=0.5))])
+    for layer in (layers.Dropout(0.5), layers.RandomFlip(), recurrent):
+        assert "training=True" in refusal(save(keras.Model(x, layer(x, training=True)), tmp_path / "m.keras"))
+
+
+def test_a_custom_class_in_an_h5_file_does_not_get_the_defaults_of_the_built_in(dense):
+    edit_config(dense[1], lambda config: config["config"]["layers"][1].update(BARE_LAYER_NORMALIZATION))
+    assert "lacks the options ['axis', 'epsilon', 'center', 'scale']" in refusal(dense[1])
+
+
+@pytest.mark.parametrize(
+    "change, reason",
+    [
+        ({"input_layers": [["z", 0, 0]]}, "and their connections"),
+        ({"output_layers": [["y", 0, 1]]}, "'y' has no result number 1"),
+        ({"output_layers": [["y", 0, -1]]}, "for a layer's result"),
+        ({"output_layers": [3]}, "are not results of its layers"),
+        ({"layers": [1]}, "and their connections"),
+    ],
+)
+def test_connections_that_are_not_valid(change, reason, dense):
+    edit_config(dense[1], lambda config: config["config"].update(change))
+    assert reason in refusal(dense[1])
+
+
+def test_json_that_is_nested_too_deeply(dense):
+    with h5py.File(dense[1], "r+") as file:
+        file.attrs["model_config"] = "[" * 100_000
+    assert "nested too deeply" in refusal(dense[1])
 
 
 def test_weights_that_keras_quantized(dense, tmp_path):
@@ -129,7 +158,10 @@ def test_weights_without_a_model(generation, name, tmp_path):
     assert "only weights" in refusal(tmp_path / name)
 
 
-@pytest.mark.parametrize("how, reason", [("link", "HDF5 link"), ("storage", "another file"), ("hollow", "limit")])
+@pytest.mark.parametrize(
+    "how, reason",
+    [("link", "HDF5 link"), ("storage", "another file"), ("virtual", "another file"), ("hollow", "limit")],
+)
 def test_weights_that_are_not_in_the_file(how, reason, dense, tmp_path):
     (tmp_path / "other").write_bytes(bytes(40))
     with h5py.File(dense[1], "r+") as file:
@@ -140,6 +172,10 @@ def test_weights_that_are_not_in_the_file(how, reason, dense, tmp_path):
             group[name] = h5py.ExternalLink(str(tmp_path / "other"), "/kernel")
         elif how == "storage":
             group.create_dataset(name, (5, 2), "f4", external=[(str(tmp_path / "other"), 0, 40)])
+        elif how == "virtual":
+            layout = h5py.VirtualLayout((5, 2), "f4")
+            layout[:] = h5py.VirtualSource(str(tmp_path / "other"), "kernel", (5, 2))
+            group.create_virtual_dataset(name, layout)
         else:
             group.create_dataset(name, (1 << 20, 1 << 20), "f4", chunks=(64, 64))
     assert reason in refusal(dense[1])

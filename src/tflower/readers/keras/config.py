@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from tflower.errors import InvalidModel, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import DType, dtypes
 
 Spec = dict[str, Any]  # a serialised object: its `class_name` and `config`
 
-# What Python raises when code meets a JSON value of another type or size than Keras writes.
-MALFORMED = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 MOST_ELEMENTS = 1 << 24
 MOST_PIECES = 10_000
 
@@ -25,14 +24,22 @@ class Ref:
     __slots__ = ("call", "index", "layer")
 
     def __init__(self, layer: str, call: int, index: int | None) -> None:
+        if not (
+            isinstance(layer, str) and type(call) is int and (index is None or (type(index) is int and index >= 0))
+        ):
+            raise InvalidModel(f"the configuration has {repr([layer, call, index])[:100]} for a layer's result")
         self.layer, self.call, self.index = layer, call, index
 
 
 def parse(text: str | bytes, path: str) -> Spec:
     try:
         spec = json.loads(text, object_hook=_decoded)
-    except (*MALFORMED, RecursionError) as error:
-        raise InvalidModel(f"the configuration in {path} is not valid: {error}") from error
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InvalidModel(f"the configuration in {path} is not valid JSON: {error}") from error
+    except RecursionError:
+        raise InvalidModel(f"the configuration in {path} is nested too deeply") from None
+    except MALFORMED as error:
+        raise InvalidModel(f"the configuration in {path} has a tensor, tuple or slice that is not valid") from error
     if not isinstance(spec, dict):
         raise InvalidModel(f"the configuration in {path} is not a JSON object")
     return spec
@@ -58,6 +65,20 @@ def _decoded(item: dict[str, Any]) -> Any:
     return item
 
 
+@contextmanager
+def expecting(what: str) -> Iterator[None]:
+    """For code that takes a part of the configuration to have the form that Keras writes."""
+    try:
+        yield
+    except MALFORMED as error:
+        raise InvalidModel(f"the configuration does not give {what} as Keras writes it") from error
+
+
+def class_of(spec: Spec) -> str:
+    """Without the package that a registered class has in front, as in `package>Class`."""
+    return str(spec["class_name"]).rpartition(">")[2]
+
+
 def dtype_named(name: Any) -> DType:
     name = {"float": "float32", "int": "int64", "half": "float16", "double": "float64"}.get(str(name), name)
     if not isinstance(name, str) or name not in dtypes.BY_NAME:
@@ -74,6 +95,10 @@ def flatten(structure: Any) -> list[Any]:
     if isinstance(structure, list | tuple):
         return [leaf for item in structure for leaf in flatten(item)]
     return [structure]
+
+
+def refs_in(structure: Any) -> list[Ref]:
+    return [leaf for leaf in flatten(structure) if isinstance(leaf, Ref)]
 
 
 def map_leaves(function: Callable[[Any], Any], structure: Any) -> Any:
@@ -117,4 +142,5 @@ def choice(option: str, value: Any, meanings: dict[Any, Any]) -> Any:
 def require(**options: tuple[Any, Any]) -> None:
     """Refuse each option whose value, the first of its pair, is not the second."""
     for option, (value, supported) in options.items():
-        choice(option, value, {supported: None})
+        if value != supported:
+            raise Unsupported(f"{option}={value!r} is not supported")

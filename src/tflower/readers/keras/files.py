@@ -10,12 +10,14 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 from tflower.errors import InvalidModel, TflowerError
+from tflower.formats.files import MAX_BYTES, kept_beside, read_bytes
 from tflower.readers.keras.config import Spec, parse
 from tflower.readers.keras.hdf5 import Hdf5, check_expansion
 from tflower.readers.keras.weights import ArchiveWeights, LegacyWeights, Weights
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
-_LOCAL_HEADER_BYTES = 30
+_LOCAL_HEADER_BYTES = 30  # of a zip entry; the last four are the lengths of its name and its extra field
+_LFS_POINTER_BYTES = 100  # enough for `read_bytes` to name one
 
 Members = Callable[[str], bytes | None]
 
@@ -60,25 +62,24 @@ def _whole_file(path: str, cleanup: ExitStack) -> Hdf5:
 
 
 def _folder(path: str, cleanup: ExitStack) -> SavedKeras:
-    def member(name: str) -> bytes | None:
-        if not os.path.isfile(os.path.join(path, name)):
-            return None
-        with open(os.path.join(path, name), "rb") as stream:
-            return stream.read()
+    def member(name: str, count: int = MAX_BYTES) -> bytes | None:
+        file = os.path.join(path, name)
+        return read_bytes(kept_beside(os.path.join(path, _CONFIG), file), count) if os.path.isfile(file) else None
 
-    weights = os.path.join(path, _WEIGHTS)
-    return _archive(path, member, _whole_file(weights, cleanup) if os.path.isfile(weights) else None)
+    has_weights = member(_WEIGHTS, _LFS_POINTER_BYTES) is not None
+    return _archive(path, member, _whole_file(os.path.join(path, _WEIGHTS), cleanup) if has_weights else None)
 
 
 def _zip(path: str, stream: BinaryIO, cleanup: ExitStack) -> SavedKeras:
-    import zipfile
-    import zlib
+    from zipfile import ZIP_STORED  # slow to import, and an .h5 file does without
+
+    from tflower.formats.zips import ZIP_DAMAGE, open_zip
 
     @contextmanager
     def unzipping() -> Iterator[None]:
         try:
             yield
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        except ZIP_DAMAGE as error:
             raise InvalidModel(f"{path} is not a readable zip file: {error}") from error
 
     def member(name: str) -> bytes | None:
@@ -89,10 +90,10 @@ def _zip(path: str, stream: BinaryIO, cleanup: ExitStack) -> SavedKeras:
             return content.read(entries[name].file_size)
 
     with unzipping():
-        archive = zipfile.ZipFile(stream)
+        archive = open_zip(stream)
     entries = {entry.filename: entry for entry in archive.infolist()}
     size, entry, weights = os.path.getsize(path), entries.get(_WEIGHTS), None
-    if entry is not None and entry.compress_type == zipfile.ZIP_STORED:
+    if entry is not None and entry.compress_type == ZIP_STORED:
         with unzipping(), archive.open(entry) as content:
             while content.read(1 << 20):  # only for the checksum: the weights are read in place later
                 pass

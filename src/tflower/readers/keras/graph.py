@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 from tflower.dialects import tf
 from tflower.errors import InvalidModel
 from tflower.ir import DType, Value
-from tflower.readers.keras.config import Ref, dtype_named, flatten, map_leaves
+from tflower.readers.keras.config import Ref, dtype_named, expecting, flatten, map_leaves, refs_in
 from tflower.readers.keras.layer import Layer
-from tflower.readers.keras.registry import built_in
+from tflower.readers.keras.registry import FUNCTIONAL, MODELS, built_in
 
-FUNCTIONAL = ("Functional", "Model", "Network")
-MODELS = (*FUNCTIONAL, "Sequential")
 _KEEP_SINGLE_LISTS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty", "ClassMethod")
 
 Key = tuple[str, int]  # a layer's name, and which of its calls
@@ -31,7 +29,9 @@ class Input(NamedTuple):
 
     @property
     def sizes(self) -> Sequence[int | None] | None:
-        sizes: Sequence[int | None] | None = self.config.get("batch_shape", self.config.get("batch_input_shape"))
+        sizes = self.config.get("batch_shape", self.config.get("batch_input_shape"))
+        if sizes is not None and not (isinstance(sizes, list | tuple) and all(map(_is_size, sizes))):
+            raise InvalidModel(f"the input {self.name!r} has no valid shape")
         return sizes
 
     @property
@@ -47,20 +47,17 @@ class Graph:
         self.inputs: list[Input] = []
         self.outputs: Any = None  # a structure of Refs
         self._counted_from_one: set[Ref] = set()
-        if model.kind in FUNCTIONAL:
-            self._connect(model)
-        else:
-            self._chain(model)
+        with expecting(f"the layers of {model.name!r} and their connections"):
+            (self._connect if model.kind in FUNCTIONAL else self._chain)(model)
 
     def _chain(self, model: Layer) -> None:
         layers = list(model.sublayers)
         if not layers:
             raise InvalidModel("it has no layers")
-        self.inputs = [
-            Input(layers[0].name, layers.pop(0).config) if layers[0].kind == "InputLayer" else _implied(model)
-        ]
+        declared = layers.pop(0) if layers[0].kind == "InputLayer" else None
+        self.inputs = [_implied(model) if declared is None else Input(declared.name, declared.config)]
         self.outputs = Ref(self.inputs[0].name, 0, None)
-        counts: dict[str, int] = {}
+        counts = {self.inputs[0].name: 0}
         for layer in layers:
             number = counts[layer.name] = counts.get(layer.name, -1) + 1
             self.calls[layer.name, number] = Call(layer, [self.outputs], {})
@@ -73,6 +70,8 @@ class Graph:
             for number, node in enumerate(spec.get("inbound_nodes", ())):
                 self.calls[layer.name, number] = _call(layer, node)
         self.outputs = _with_refs(model.config["output_layers"])
+        if not refs_in(self.outputs) or len(refs_in(self.outputs)) != len(flatten(self.outputs)):
+            raise InvalidModel(f"the outputs of {model.name!r} are not results of its layers")
         inputs = flatten(_with_refs(model.config["input_layers"]))
         self.inputs = [Input(ref.layer, layers[ref.layer].config) for ref in inputs]
         if any(layer.kind in MODELS for layer in layers.values()):
@@ -80,7 +79,7 @@ class Graph:
 
     def _find_numbering(self, layers: dict[str, Layer], generation: int) -> None:
         """A nested model's calls count from 1 in some places, which differ between versions. Every call is used."""
-        inner, outer = _refs([call[1:] for call in self.calls.values()]), _refs(self.outputs)
+        inner, outer = refs_in([call[1:] for call in self.calls.values()]), refs_in(self.outputs)
         if generation == 3:
             from_one = [r for r in outer if layers[r.layer].kind in FUNCTIONAL and r.call]
             from_one += [r for r in inner if r.call == 1 and (r.layer, 1) not in self.calls]
@@ -107,7 +106,7 @@ class Graph:
                     fault = "depends on its own result" if key in entered else "is used, but is not connected"
                     raise InvalidModel(f"the layer {key[0]!r} {fault}")
                 entered.add(key)
-                self.sources[key] = [self.key(ref) for ref in _refs(self.calls[key][1:])]
+                self.sources[key] = [self.key(ref) for ref in refs_in(self.calls[key][1:])]
                 stack += [(key, True), *[(source, False) for source in reversed(self.sources[key])]]
         return self._deepest_first(list(done))
 
@@ -129,7 +128,11 @@ class Graph:
             if not isinstance(leaf, Ref):
                 return leaf
             result = results[self.key(leaf)]
-            return result if leaf.index is None else flatten(result)[leaf.index]
+            if leaf.index is None:
+                return result
+            if leaf.index >= len(values := flatten(result)):
+                raise InvalidModel(f"the layer {leaf.layer!r} has no result number {leaf.index}")
+            return values[leaf.index]
 
         for key in order:
             if key not in results:
@@ -139,12 +142,14 @@ class Graph:
 
     @property
     def output_keys(self) -> list[Key]:
-        return [self.key(ref) for ref in _refs(self.outputs)]
+        return [self.key(ref) for ref in refs_in(self.outputs)]
 
 
 @built_in(*MODELS, "Pipeline", autocast=False, transparent=True)
 def nested_model(model: Layer, inputs: Any, **_: Any) -> Any:
-    graph = Graph(model)
+    if model not in model.reading.graphs:
+        model.reading.graphs[model] = Graph(model)
+    graph = model.reading.graphs[model]
     if model.kind in FUNCTIONAL:
         values = _in_order(inputs, graph, model)
         masks = flatten(model.mask) if model.mask is not None else [None] * len(values)
@@ -153,7 +158,7 @@ def nested_model(model: Layer, inputs: Any, **_: Any) -> Any:
     fed = {}
     for declared, x, mask in zip(graph.inputs, values, masks, strict=True):
         if isinstance(x, Value) and declared.sizes is not None:
-            x = model.masked(_conformed(x, declared), model.mask_of(x) if mask is None else mask)
+            x = _entering(model, x, declared, model.mask_of(x) if mask is None else mask)
         fed[declared.name] = x
     outputs = graph.run(graph.schedule(graph.output_keys), fed)(graph.outputs)
     return outputs[0] if isinstance(outputs, list | tuple) and len(outputs) == 1 else outputs
@@ -167,6 +172,11 @@ def _in_order(inputs: Any, graph: Graph, model: Layer) -> list[Any]:
             model.mask = None  # each input brings its own
             return flatten([inputs[key] for key in keys])
     return flatten(inputs)
+
+
+def _entering(model: Layer, x: Value, declared: Input, mask: Value | None) -> Value:
+    conformed = _conformed(x, declared)
+    return x if conformed is x and mask is model.mask_of(x) else model.masked(conformed, mask)
 
 
 def _conformed(x: Value, declared: Input) -> Value:
@@ -195,7 +205,7 @@ def _implied(model: Layer) -> Input:
 
 def _call(layer: Layer, node: Any) -> Call:
     if isinstance(node, dict) and "args" in node and "kwargs" in node:
-        return Call(layer, node["args"], node["kwargs"])
+        return Call(layer, list(node["args"]), dict(node["kwargs"]))
     keywords: dict[str, Any] = {}  # Keras 2 repeats them beside each tensor of the first argument
 
     def first_argument(item: Any) -> Any:
@@ -214,6 +224,10 @@ def _call(layer: Layer, node: Any) -> Call:
     return Call(layer, [first], keywords)
 
 
+def _is_size(size: Any) -> bool:
+    return size is None or (type(size) is int and abs(size) < 1 << 63)
+
+
 def _is_ref(item: Any) -> bool:
     return isinstance(item, list | tuple) and len(item) in (3, 4) and isinstance(item[0], str) and type(item[1]) is int
 
@@ -224,7 +238,3 @@ def _with_refs(item: Any) -> Any:
     if isinstance(item, dict):
         return {key: _with_refs(value) for key, value in item.items()}
     return type(item)(map(_with_refs, item)) if isinstance(item, list | tuple) else item
-
-
-def _refs(structure: Any) -> list[Ref]:
-    return [leaf for leaf in flatten(structure) if isinstance(leaf, Ref)]

@@ -35,13 +35,15 @@ class Hdf5:
         self.names: dict[str, None] = {}  # of all groups and datasets
         with self._reading():
             self._file = h5py.File(source, "r", locking=False)
-            self._file.id.links.visit(self._note, info=True)
-        if None in self.names:
+            has_stray_link = self._file.id.links.visit(self._note, info=True)
+        if has_stray_link:
+            self.close()
             raise InvalidModel(f"{path} has an HDF5 link to another place, which Keras does not write")
 
-    def _note(self, name: bytes, link: Any) -> None:
-        key: Any = name.decode(errors="surrogateescape") if link.type == self._h5py.h5l.TYPE_HARD else None
-        self.names[key] = None
+    def _note(self, name: bytes, link: Any) -> bool | None:
+        """True, which ends the visit, at a soft or external link."""
+        self.names[name.decode(errors="surrogateescape")] = None
+        return None if link.type == self._h5py.h5l.TYPE_HARD else True
 
     def close(self) -> None:
         self._file.close()
@@ -64,22 +66,22 @@ class Hdf5:
             raise InvalidModel(f"{self._path} lacks the weight {name!r}")
         with self._reading():
             dataset = self._h5py.h5d.open(self._file.id, _encoded(name))
+            layout = dataset.get_create_plist()  # first, as even asking for a shape may open the other files
+            if layout.get_external_count() or layout.get_layout() == self._h5py.h5d.VIRTUAL:
+                raise InvalidModel(f"the weight {name!r} of {self._path} is stored in another file, which is not read")
             stored, shape, offset = dataset.dtype, dataset.shape, dataset.get_offset()
             opaque = stored.kind == "V" and stored.itemsize == 2  # how Keras 3 writes bfloat16
-            if stored.kind not in "fiub" and not opaque:
+            if shape is None or (stored.kind not in "fiub" and not opaque):
                 raise InvalidModel(f"the weight {name!r} of {self._path} does not hold numbers")
             dtype = dtypes.bfloat16 if opaque else dtypes.from_numpy(stored.newbyteorder("="))
             if offset is None or self._start is None or stored.byteorder == ">":
-                return ArrayTensor(self._elements(name, dataset).astype(stored.newbyteorder("=")).view(dtype.numpy))
+                return ArrayTensor(self._elements(dataset).astype(stored.newbyteorder("=")).view(dtype.numpy))
         tensor = FileTensor(dtype, shape, self._path, self._start + offset, name)
         if offset + tensor.nbytes > self._size:
             raise InvalidModel(f"{self._path} is truncated: it ends inside tensor {name!r}")
         return tensor
 
-    def _elements(self, name: str, dataset: Any) -> Any:
-        layout = dataset.get_create_plist()
-        if layout.get_external_count() or layout.get_layout() == self._h5py.h5d.VIRTUAL:
-            raise InvalidModel(f"the weight {name!r} of {self._path} is stored in another file, which is not read")
+    def _elements(self, dataset: Any) -> Any:
         whole = self._h5py.Dataset(dataset)
         self._expanded += whole.nbytes
         check_expansion(f"the weights of {self._path}", self._size, self._expanded)

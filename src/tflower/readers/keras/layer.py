@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.errors import InvalidModel, TflowerError, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, TflowerError, Unsupported
 from tflower.ir import (
     Block,
     Builder,
     Dim,
     DType,
     Location,
-    PartialShape,
     Problem,
     Tensor,
     Type,
@@ -23,14 +22,15 @@ from tflower.ir import (
     const,
     dtypes,
 )
-from tflower.readers.keras.config import MALFORMED, Spec, dtype_named, flatten, map_leaves
-from tflower.readers.keras.files import SavedKeras
-from tflower.readers.keras.registry import BUILT_IN, Body, body_for, is_layer, is_operation
+from tflower.readers.keras.config import Spec, class_of, dtype_named, expecting, flatten, map_leaves
+from tflower.readers.keras.reading import Reading
+from tflower.readers.keras.registry import BUILT_IN, CUSTOM, MODELS, OPERATION, Body, body_for, is_layer, is_operation
 from tflower.readers.keras.weights import Request
 
 JOB = "read this Keras model"
 MOST_DEPTH = 32
 MOST_CALLS = 100_000
+_LONGEST_QUOTE = 300  # characters of a config in a message
 
 # Options that only training, initialisation or scheduling look at, and those that every layer has.
 _IDLE_SUFFIXES = ("_initializer", "_regularizer", "_constraint")
@@ -44,22 +44,6 @@ _NESTED = ("layer", "backward_layer", "cell", "activation", "recurrent_activatio
 _FIRST_ARGUMENTS = ("inputs", "x", "sequences", "query", "data")
 
 
-class Reading:
-    """What the layers of one model share."""
-
-    def __init__(self, saved: SavedKeras) -> None:
-        self.saved = saved
-        self.shared: dict[int, Layer] = {}
-        self.masks: dict[Value, Value] = {}
-        self.results: dict[str, list[Value]] = {}  # of each layer's first call, by path
-        self.states: dict[str, Tensor] = {}  # the first values of variables
-        self.tables: dict[str, tuple[Sequence[Any], DType, int]] = {}
-        self.untrainable: dict[str, None] = {}  # the names of such weights, in order
-        self.calls = 0
-        self.surveying = False
-        self.training = False  # inside a call that the model makes with training=True
-
-
 class Layer:
     """name, kind: its name and its class in Keras.
     version:    that of the Keras that wrote it, such as (3, 8). `generation` is its first number.
@@ -67,13 +51,17 @@ class Layer:
     """
 
     def __init__(self, spec: Spec, reading: Reading, parent: Layer | None = None, place: str = "") -> None:
+        if not is_layer(spec):
+            raise InvalidModel("the configuration does not give a class_name and a config for the model")
         config = spec["config"]
         self.spec, self.reading, self.place = spec, reading, place
         self.config: dict[str, Any] = {"layers": config} if isinstance(config, list) else dict(config)
-        self.kind: str = spec["class_name"].rpartition(">")[2]
+        self.kind: str = class_of(spec)
         self.name = str(spec.get("name") or self.config.get("name", ""))
         self.depth: int = 0 if parent is None else parent.depth + 1
-        self.path: str = f"{parent.path}/{self.name}" if parent and parent.depth else self.name
+        self.path: str = self.name  # the outermost model's name is no part of its layers' paths
+        if parent is not None:
+            self.path = reading.distinct_path(f"{parent.path}/{self.name}" if parent.depth else self.name)
         self.location = Location(self.path, self.kind)
         self.version, self.generation = reading.saved.version, reading.saved.version[0]
         self.trainable = bool(self.config.get("trainable", True))
@@ -83,9 +71,10 @@ class Layer:
         self.sublayers: list[Layer] = []
         if self.depth > MOST_DEPTH:
             raise InvalidModel(f"its layers are nested more than {MOST_DEPTH} deep")
-        if "shared_object_id" in spec:
-            reading.shared[spec["shared_object_id"]] = self
-        self._adopt_sublayers()
+        with expecting(f"the layers inside {self.name!r}"):
+            if "shared_object_id" in spec:
+                reading.shared[spec["shared_object_id"]] = self
+            self._adopt_sublayers()
 
     def _adopt_sublayers(self) -> None:
         """Replace the specs of layers in the config by Layers, in the order in which Keras saves them."""
@@ -106,15 +95,18 @@ class Layer:
                 self.sublayers.append(config[key])
 
     def _members(self, container: str, specs: Sequence[Spec]) -> list[Layer]:
-        shared = self.reading.shared
-        members: dict[Any, Layer] = {}
-        names = [spec.get("name") or spec["config"].get("name", index) for index, spec in enumerate(specs)]
+        """A layer may come twice. Only in a model is that so whenever its name does."""
+        members: list[Layer] = []
+        by_name: dict[str, Layer] = {}
         place_of = self.reading.saved.weights.placer(container)
-        for name, spec in zip(names, specs, strict=True):
-            known = members.get(name) or shared.get(spec.get("shared_object_id", -1))
-            place = "" if is_operation(spec, self.generation) else place_of(spec["class_name"], known is not None)
-            members[name] = known or Layer(spec, self.reading, self, place)
-        return [members[name] for name in names]
+        for spec in specs:
+            name = spec.get("name") or spec["config"].get("name")
+            known = by_name.get(name) or self.reading.shared.get(spec.get("shared_object_id", -1))
+            place = "" if is_operation(spec, self.generation) else place_of(class_of(spec), known is not None)
+            members.append(known or Layer(spec, self.reading, self, place))
+            if name and self.kind in MODELS:
+                by_name[name] = members[-1]
+        return members
 
     def family(self) -> Iterator[Layer]:
         """This layer and all those inside it, each once."""
@@ -129,7 +121,8 @@ class Layer:
     def dtype(self) -> DType:
         """The type that it computes in."""
         policy = self.config.get("dtype") or "float32"
-        name = policy if isinstance(policy, str) else policy["config"].get("name") or policy["class_name"]
+        with expecting("its dtype"):
+            name = policy if isinstance(policy, str) else str(policy["config"].get("name") or policy["class_name"])
         if "_from_" in name or name.endswith(("Policy", "Map")):
             raise Unsupported(
                 "its weights were quantized by Keras", "Save the float model, and convert it with --quantize."
@@ -150,7 +143,7 @@ class Layer:
         `within` is the path of Python attributes to the inner layer that owns it, such as "cell".
         """
         request, dtype = Request(name, shape, trainable, within), dtype or self.float_dtype
-        tensor = self.stored(request)
+        tensor = self._stored(request)
         if tensor is None:
             return Value(Type(dtype, shape))
         stored = const(tensor)
@@ -161,9 +154,9 @@ class Layer:
 
     def unused_weight(self, name: str) -> None:
         """Pass over a weight that only training needs."""
-        self.stored(Request(name, None, False, ""))
+        self._stored(Request(name, None, False, ""))
 
-    def stored(self, request: Request) -> Tensor | None:
+    def _stored(self, request: Request) -> Tensor | None:
         """None while the weights are only being counted, and for an unused one that is absent."""
         weights = self.reading.saved.weights
         position = weights.position(self, request.within)
@@ -180,39 +173,40 @@ class Layer:
             raise InvalidModel(f"its weight {request.name!r} is {stored[position]}, but its input needs {wanted}")
         return stored[position]
 
-    def variable(self, name: str, first: Tensor) -> Value:
-        """The handle of a variable that starts as `first` and keeps its value from one run to the next."""
-        self.reading.states[f"{self.path}/{name}"] = first
-        return variable_handle(f"{self.path}/{name}", first)
-
-    def table(self, keys: Sequence[Any], dtype: DType, start: int) -> Value:
-        """The handle of a table that numbers `keys` from `start` on."""
-        self.reading.tables[self.path] = keys, dtype, start
-        return table_handle(self.path, dtype)
+    def predates(self, release: tuple[int, int], topic: str) -> bool:
+        """Whether the file is older than a release of Keras 3 that changed `topic`. The user is told if it is."""
+        if (3, 0) <= self.version < release:
+            self.reading.note_change(self.path, topic)
+        return self.version < release
 
     @property
-    def passes_sequence_masks(self) -> bool:
-        """Whether recurrent layers and TimeDistributed hand on their mask, which Keras 3.16 stopped doing."""
-        return self.version < (3, 16)
+    def is_training(self) -> bool:
+        """Whether the model calls it with training=True. Until Keras 3.16, `predict` overrode that."""
+        return self.reading.training and (self.generation == 2 or not self.predates((3, 16), "training=True"))
 
-    def mask_of(self, x: Any) -> Any:
+    def mask_of(self, x: Any) -> Value | None:
         """The mask that travels with a value, or None."""
-        return self.reading.masks.get(x) if isinstance(x, Value) else None
-
-    def drop_mask(self, x: Any) -> None:
-        """Take the mask off a value, for every layer that runs later."""
-        self.reading.masks.pop(x, None)
+        return self.reading.masks.of(x) if isinstance(x, Value) else None
 
     def masked(self, x: Value, mask: Value | None) -> Value:
         """`x`, with a mask for the layers that follow."""
-        if mask is not None:
-            x = tf.Identity(x)
-            self.reading.masks[x] = mask
-        return x
+        return x if mask is None else self.reading.masks.attached(x, mask)
+
+    def masked_sequence(self, x: Value, mask: Value | None) -> Value:
+        """Like `masked`, for the recurrent layers and TimeDistributed, which drop their mask since Keras 3.16."""
+        if mask is None or self.version >= (3, 16):
+            return x
+        if self.generation == 3:
+            self.reading.note_change(self.path, "masks", if_used=(mask := tf.Identity(mask)))
+        return self.masked(x, mask)
 
     @cached_property
     def body(self) -> Body | None:
         return body_for(self.spec, self.name, self.generation)
+
+    @property
+    def is_operation(self) -> bool:
+        return self.body is not None and self.body is BUILT_IN[OPERATION]
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -220,21 +214,17 @@ class Layer:
         if self.kind == "Lambda":
             return dict(self.config.get("arguments") or {})
         body = self.body
-        if body is BUILT_IN["keras.ops"]:  # it reads the config itself
+        if self.is_operation:  # it reads the config itself
             return {}
         named = (body and body.options) or ()
-        return {
-            key: value
-            for key, value in self.config.items()
-            if key in named or not (key in _IDLE_OPTIONS or key.endswith(_IDLE_SUFFIXES))
-        }
+        return {key: value for key, value in self.config.items() if key in named or not _is_idle(key)}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         reading, builder = self.reading, Builder.current()
         reading.calls += 1
         if reading.calls > MOST_CALLS:
             raise UnsupportedModel(JOB, [Problem(Location(), f"it calls layers more than {MOST_CALLS:,} times")])
-        outer = builder.location, reading.training
+        outer_location, was_training = builder.location, reading.training
         builder.location = self.location
         if keywords.get("training") is not None:
             reading.training = bool(keywords["training"])
@@ -249,19 +239,28 @@ class Layer:
         except TflowerError as error:
             raise UnsupportedModel(JOB, [Problem(self.location, str(error))]) from error
         except MALFORMED as error:
-            reason = f"its options or inputs are not what its body expects ({type(error).__name__}: {error})"
-            raise UnsupportedModel(JOB, [Problem(self.location, reason)]) from error
+            raise UnsupportedModel(JOB, [Problem(self.location, self._misfit(arguments, error))]) from error
         finally:
-            builder.location, reading.training = outer
+            builder.location = outer_location
+            if self.version < (3, 16):  # since then, `training` holds on for the layers that run later
+                reading.training = was_training
+
+    def _misfit(self, arguments: Sequence[Any], error: Exception) -> str:
+        if self.body in CUSTOM.values():  # its author wants Python's own words
+            return f"its body failed with {type(error).__name__}: {error}"
+        types = ", ".join(str(leaf.type) for leaf in flatten(arguments) if isinstance(leaf, Value))
+        options = {key: value for key, value in self.config.items() if not _is_idle(key) and key not in _NESTED_LISTS}
+        return f"its inputs ({types}) do not fit its options {str(options)[:_LONGEST_QUOTE]}"
 
     def _survey(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> None:
         """Build the layer once to throw away, to learn which weights it asks for."""
         reading, scratch = self.reading, Block()
-        results, reading.results, reading.surveying = reading.results, {}, True
-        with Builder(scratch):
+        results, was_training = reading.results, reading.training
+        reading.results, reading.surveying = {}, True
+        with Builder(scratch), reading.masks.restored():
             self._call(arguments, keywords)
         scratch.clear()
-        reading.results, reading.surveying = results, False
+        reading.results, reading.training, reading.surveying = results, was_training, False
         reading.saved.weights.distribute(self)
 
     def _call(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -279,10 +278,11 @@ class Layer:
             arguments, keywords = map_leaves(self._autocast, (arguments, keywords))
         self.requests = []
         results = body.function(self, *arguments, **keywords, **self.options)
-        if not self.reading.surveying:
-            self._check_all_weights_used()
+        self.check_all_weights_used()
         if body.keeps_mask and isinstance(results, Value):
-            results = self.masked(results, flatten(carried)[0])
+            mask = flatten(carried)[0]
+            is_same = arguments and results is arguments[0] and mask is self.mask_of(results)
+            results = self.reading.masks.handed_on(results) if is_same else self.masked(results, mask)
         if not body.transparent:  # a result is a value of its own, with its own name and mask
             inputs = {leaf for leaf in flatten([arguments, keywords]) if isinstance(leaf, Value)}
             results = map_leaves(lambda y: tf.Identity(y) if y in inputs else y, results)
@@ -293,7 +293,9 @@ class Layer:
             return self.masked(tf.cast(x, dtype), self.mask_of(x))
         return x
 
-    def _check_all_weights_used(self) -> None:
+    def check_all_weights_used(self) -> None:
+        if self.reading.surveying:
+            return
         weights = self.reading.saved.weights
         for within in dict.fromkeys(["", *[request.within for request in self.requests]]):
             spare = len(weights.stored(self, within)) - weights.position(self, within)
@@ -311,12 +313,8 @@ class Layer:
         return results
 
 
-def variable_handle(name: str, first: Tensor) -> Value:
-    return tf.VarHandleOp(dtype=first.dtype, shape=PartialShape(first.shape), shared_name=name)
-
-
-def table_handle(name: str, keys: DType) -> Value:
-    return tf.HashTableV2(key_dtype=keys, value_dtype=dtypes.int64, shared_name=name)
+def _is_idle(option: str) -> bool:
+    return option in _IDLE_OPTIONS or option.endswith(_IDLE_SUFFIXES)
 
 
 def _has_value(structure: Any) -> bool:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from tflower.dialects import tf
 from tflower.errors import InvalidModel, TflowerError, Unsupported, UsageError
-from tflower.ir import Builder, Function, Module, Problem, Type, UnsupportedModel, const, dtypes
-from tflower.ir.module import UNTRAINABLE
+from tflower.ir import Builder, Function, Module, Problem, Type, UnsupportedModel
 from tflower.options import ReadOptions
 from tflower.readers.keras import files, layers
-from tflower.readers.keras.config import MALFORMED, Ref, flatten
-from tflower.readers.keras.graph import MODELS, Graph, Input, Key
-from tflower.readers.keras.layer import JOB, Layer, Reading, table_handle, variable_handle
+from tflower.readers.keras.config import expecting, flatten, refs_in
+from tflower.readers.keras.graph import Graph, Input, Key
+from tflower.readers.keras.layer import JOB, Layer
+from tflower.readers.keras.reading import Reading
+from tflower.readers.keras.registry import MODELS
 
 SIGNATURE = "serving_default"
 
@@ -22,9 +22,10 @@ def read(path: str, options: ReadOptions) -> Module:
         raise UsageError(f"there is no signature {unknown[0]!r}: a Keras model has only {SIGNATURE}")
     with files.opened(path) as saved:
         try:
-            return _module(Layer(saved.spec, Reading(saved)), options)
-        except (*MALFORMED, RecursionError) as error:
-            raise InvalidModel(f"{path} does not describe a Keras model ({type(error).__name__}: {error})") from error
+            with expecting("a model"):
+                return _module(Layer(saved.spec, Reading(saved)), options)
+        except RecursionError:
+            raise InvalidModel(f"the configuration in {path} is nested too deeply") from None
 
 
 def _module(model: Layer, options: ReadOptions) -> Module:
@@ -47,26 +48,14 @@ def _module(model: Layer, options: ReadOptions) -> Module:
         resolve = graph.run(order, inputs)
     if missing := [name for name in options.outputs if name not in reading.results]:
         raise UsageError(f"the model has no layer {missing[0]!r}")
-    outputs = [(name, value) for name in options.outputs for value in reading.results[name]] or [
-        (ref.layer, value) for ref in flatten(graph.outputs) if isinstance(ref, Ref) for value in flatten(resolve(ref))
-    ]
+    if options.outputs:
+        outputs = [(name, value) for name in options.outputs for value in reading.results[name]]
+    else:
+        outputs = [(ref.layer, value) for ref in refs_in(graph.outputs) for value in flatten(resolve(ref))]
     function.finish([value for _, value in outputs])
     function.export(SIGNATURE, list(inputs), _distinct([name for name, _ in outputs]))
-    if reading.states or reading.tables:
-        _initialize(module.add_initializer(), reading)
-    if reading.untrainable:
-        module.attributes[UNTRAINABLE] = tuple(reading.untrainable)
+    reading.finish(module)
     return module
-
-
-def _initialize(initializer: Function, reading: Reading) -> None:
-    with Builder(initializer.body):
-        for name, first in reading.states.items():
-            tf.AssignVariableOp(variable_handle(name, first), const(first))
-        for name, (keys, dtype, start) in reading.tables.items():
-            numbers = const(range(start, start + len(keys)), dtypes.int64)
-            tf.LookupTableImportV2(table_handle(name, dtype), const(keys, dtype), numbers)
-    initializer.finish([])
 
 
 def _call_for(name: str, graph: Graph) -> Key:

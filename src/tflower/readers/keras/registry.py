@@ -10,10 +10,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from tflower.ir.schema import keywords
-from tflower.readers.keras.config import Spec
+from tflower.readers.keras.config import Spec, class_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+FUNCTIONAL = ("Functional", "Model", "Network")
+MODELS = (*FUNCTIONAL, "Sequential")
+OPERATION = "keras.ops"  # the name of the one body that all operations share
 WAYS_OUT = (
     "Export a SavedModel and convert that, or register a body with @tflower.keras_layer({!r}) "
     "and load it with --plugin FILE.py."
@@ -35,6 +38,11 @@ class Body(NamedTuple):
     def options(self) -> tuple[str, ...] | None:
         """None if it accepts any."""
         return None if self.function.__code__.co_flags & _TAKES_ANY_KEYWORD else keywords(self.function)
+
+    @property
+    def needed(self) -> list[str]:
+        """The options that have no default."""
+        return [name for name in keywords(self.function) if name not in (self.function.__kwdefaults__ or ())]
 
 
 BUILT_IN: dict[str, Body] = {}
@@ -74,11 +82,11 @@ def _registrar(table: dict[str, Body], names: tuple[str, ...], **traits: bool) -
 
 
 def body_for(spec: Spec, name: str, generation: int) -> Body | None:
-    kind = spec["class_name"].rpartition(">")[2]
+    kind = class_of(spec)
     if kind == "Lambda" or kind in CUSTOM:
         return CUSTOM.get(name if kind == "Lambda" else kind)
     if is_operation(spec, generation):
-        return BUILT_IN["keras.ops"]
+        return BUILT_IN[OPERATION]
     return None if is_foreign(spec) else BUILT_IN.get(kind)
 
 
@@ -99,4 +107,8 @@ def is_foreign(spec: Spec) -> bool:
 
 
 def is_layer(spec: Any) -> bool:
-    return isinstance(spec, dict) and "class_name" in spec and isinstance(spec.get("config"), dict | list)
+    return (
+        isinstance(spec, dict)
+        and isinstance(spec.get("class_name"), str)
+        and isinstance(spec.get("config"), dict | list)
+    )

@@ -54,6 +54,10 @@ class Weights:
         """How many of `stored` the layer has asked for."""
         raise NotImplementedError
 
+    def named(self, layer: Layer, name: str) -> Tensor | None:
+        """A weight that is saved by its name, not by its number."""
+        return None
+
     def asset(self, layer: Layer, name: str) -> bytes | None:
         return None
 
@@ -96,6 +100,10 @@ class ArchiveWeights(Weights):
 
     def position(self, layer: Layer, within: str) -> int:
         return sum(request.within == within for request in layer.requests)
+
+    def named(self, layer: Layer, name: str) -> Tensor | None:
+        found = self._names.get(f"{layer.place}/vars/{name}")
+        return None if found is None else self._file.tensor(found)
 
     def asset(self, layer: Layer, name: str) -> bytes | None:
         return self._member(f"assets{layer.place}/{name}")
@@ -174,4 +182,5 @@ def _numbered(stem: str, number: int) -> str:
 
 
 def _snake_case(name: str) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    """As in Keras only letters and digits count, so a class's name cannot lead an asset's path out of the model."""
+    return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", re.sub(r"\W", "", name)).lower()

@@ -12,6 +12,7 @@ from tflower.dialects.tf.support import axis_index, sizes
 from tflower.errors import Unsupported
 from tflower.ir import Value, dtypes
 from tflower.readers.keras.config import flatten
+from tflower.readers.keras.formulas import floating
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.registry import CUSTOM, WAYS_OUT, built_in, is_foreign
 
@@ -109,12 +110,19 @@ def activation_name(layer: Layer, spec: Any) -> str | None:
     return name if name in FUNCTIONS else None
 
 
+def on_numbers(name: str) -> Callable[..., Value]:
+    """The function of that name. Most turn integers into floats."""
+    function: Callable[..., Value] = FUNCTIONS[name]
+    if name in ("linear", "relu", "relu6"):
+        return function
+    return lambda x, *arguments, **options: function(floating(x), *arguments, **options)
+
+
 def activation_of(layer: Layer, spec: Any) -> Activation:
     if isinstance(spec, Layer):
         return spec
     if name := activation_name(layer, spec):
-        function: Activation = FUNCTIONS[name]
-        return function
+        return on_numbers(name)
     if (name := _saved_name(spec)) in CUSTOM:
         return partial(CUSTOM[name].function, layer)
     raise Unsupported(f"tflower does not know the activation {name!r}", WAYS_OUT.format(name))
@@ -130,12 +138,17 @@ def _is_users(spec: dict[str, Any]) -> bool:
     return ">" in str(spec.get("config")) or (is_foreign(spec) and spec.get("module") != "builtins")
 
 
+def _far_below(scores: Value) -> float:
+    """What Keras puts in the place of a masked score."""
+    return -3e4 if scores.dtype is dtypes.float16 else -1e9
+
+
 def masked_softmax(x: Value, axis: Any, mask: Value | None, zeroed: bool) -> Value:
     """Where a whole row is masked, the result is zeros if `zeroed`, else uniform."""
     if mask is None:
         return softmax(x, axis)
     mask = mask if mask.dtype is dtypes.bool_ else tf.cast(mask, dtypes.float32) > 0.5
-    y = softmax(tf.SelectV2(mask, x, -3e4 if x.dtype is dtypes.float16 else -1e9), axis)
+    y = softmax(tf.SelectV2(mask, x, _far_below(x)), axis)
     return y * tf.cast(mask, y.dtype) if zeroed else y
 
 
@@ -153,7 +166,7 @@ def relu_layer(
 
 @built_in("LeakyReLU", keeps_mask=True)
 def leaky_relu_layer(layer: Layer, x: Value, *, alpha: float = 0.3, negative_slope: float | None = None) -> Value:
-    return relu(x, float(alpha if negative_slope is None else negative_slope))
+    return relu(floating(x), float(alpha if negative_slope is None else negative_slope))
 
 
 @built_in("PReLU", keeps_mask=True)
@@ -166,7 +179,7 @@ def prelu(layer: Layer, x: Value, *, shared_axes: Any = None) -> Value:
 
 @built_in("ELU", keeps_mask=True)
 def elu_layer(layer: Layer, x: Value, *, alpha: float = 1.0) -> Value:
-    return elu(x, alpha)
+    return elu(floating(x), alpha)
 
 
 @built_in("ThresholdedReLU", keeps_mask=True)
@@ -176,4 +189,7 @@ def thresholded_relu(layer: Layer, x: Value, *, theta: float = 1.0) -> Value:
 
 @built_in("Softmax", keeps_mask=True)
 def softmax_layer(layer: Layer, x: Value, mask: Any = None, *, axis: Any = -1, robust_masking: bool = False) -> Value:
-    return masked_softmax(x, axis, layer.mask if mask is None else mask, zeroed=layer.version >= (3, 14))
+    x, mask = floating(x), layer.mask if mask is None else mask
+    if mask is not None and mask.dtype.is_float and layer.generation == 2 and not robust_masking:
+        return softmax(x + (1 - tf.cast(mask, x.dtype)) * _far_below(x), axis)
+    return masked_softmax(x, axis, mask, zeroed=mask is not None and not layer.predates((3, 14), "masks"))

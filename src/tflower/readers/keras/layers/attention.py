@@ -7,21 +7,15 @@ from functools import reduce
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota
-from tflower.dialects.tf.support import Extent, product, sizes
+from tflower.dialects.tf.support import product, sizes
 from tflower.errors import Unsupported
 from tflower.ir import Dim, Value, as_value, dtypes
 from tflower.readers.keras.config import choice, flatten
+from tflower.readers.keras.formulas import lag, repeat
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.layers import core
 from tflower.readers.keras.layers.activations import masked_softmax
-from tflower.readers.keras.layers.reshaping import repeat
 from tflower.readers.keras.registry import built_in
-
-
-def lag(queries: Extent, keys: Extent) -> Value:
-    """For each query and key, how many steps earlier the key is."""
-    return tf.ExpandDims(iota(queries), 1) - iota(keys)
 
 
 def all_of(masks: Sequence[Value | None]) -> Value | None:
@@ -53,7 +47,7 @@ def attention(
     else:
         scores = tf.BatchMatMulV2(query, key, adj_y=True) * scale
     mask = all_of([_expanded(value_mask, -2), lag(*sizes(scores)[-2:]) >= 0 if causal or use_causal_mask else None])
-    weights = masked_softmax(scores, -1, mask, zeroed=layer.version >= (3, 16))
+    weights = masked_softmax(scores, -1, mask, zeroed=value_mask is not None and not layer.predates((3, 16), "masks"))
     y = weights @ value
     if query_mask is not None:
         y = layer.masked(y * tf.cast(tf.ExpandDims(query_mask, -1), y.dtype), query_mask)
@@ -64,7 +58,7 @@ def _projected(layer: Layer, part: str, x: Value, axes: int, shape: Sequence[Dim
     """Map the last `axes` axes of `x` to `shape`, as one matrix product."""
     kernel = layer.weight("kernel", [*x.shape[-axes:], *shape], within=part)
     rows, columns, leading = product(sizes(kernel)[:axes]), product(sizes(kernel)[axes:]), sizes(x)[:-axes]
-    y = core.product(tf.Reshape(x, [*leading, rows]) if axes > 1 else x, tf.Reshape(kernel, [rows, columns]))
+    y = core.times_kernel(tf.Reshape(x, [*leading, rows]) if axes > 1 else x, tf.Reshape(kernel, [rows, columns]))
     if use_bias:
         y = tf.BiasAdd(y, tf.Reshape(layer.weight("bias", shape, within=part), [columns]))
     return tf.Reshape(y, [*leading, *sizes(kernel)[axes:]]) if len(shape) > 1 else y
@@ -106,18 +100,26 @@ def multi_head_attention(
     if dropout:
         core.refuse_training(layer)
     heads, shared_heads, depth = num_heads or num_query_heads, num_heads or num_key_value_heads, key_dim or head_dim
-    query_mask = layer.mask_of(query) if query_mask is None else query_mask
+    carried = [layer.mask_of(x) for x in (query, value, key)]
+    # MultiHeadAttention came to go by the mask on its query alone, and to take the masks off its inputs.
+    takes_masks = num_heads and any(each is not None for each in (query_mask, *carried))
+    if takes_masks and not layer.predates((3, 8), "masks"):
+        query_mask = None
+        for x in (query, value, value if key is None else key):
+            layer.reading.masks.drop(x)
+    query_mask, value_mask, key_mask = (
+        own if given is None else given for given, own in zip((query_mask, value_mask, key_mask), carried, strict=True)
+    )
     masks = [
         _expanded(query_mask, -1),
-        _expanded(layer.mask_of(value) if value_mask is None else value_mask, -2),
-        _expanded(layer.mask_of(key) if key_mask is None else key_mask, -2),
+        _expanded(value_mask, -2),
+        _expanded(key_mask, -2),
         None if attention_mask is None else as_value(attention_mask),
     ]
+    may_hide_rows = any(mask is not None for mask in masks) or bool(sliding_window)
     if use_causal_mask or sliding_window:
         lags = tf.ExpandDims(lag(sizes(query)[1], sizes(value)[1]), 0)
         masks += [lags >= 0 if use_causal_mask else None, abs(lags) < sliding_window if sliding_window else None]
-    for x in (query, value, key) if layer.version >= (3, 8) else ():
-        layer.drop_mask(x)
 
     def project(part: str, x: Value, count: int, size: int) -> Value:
         return _projected(layer, f"{part}_dense", x, 1, [count, size], use_bias)
@@ -131,8 +133,9 @@ def multi_head_attention(
     if not axes:
         raise Unsupported("it attends along no axis")
     # Keras 3 has a fused path, which leaves a wholly masked row uniform, and another, which zeroes it.
-    zeroed = layer.version >= (3, 14) and bool(dropout or (return_attention_scores and num_heads) or query.rank != 3)
+    is_fused = not dropout and not return_attention_scores and query.rank == 3
+    zeroed = may_hide_rows and not is_fused and not layer.predates((3, 14), "masks")
     y, scores = _attended(queries, keys, values, [axis % query.rank for axis in axes], all_of(masks), zeroed)
     shape = flatten(output_shape) if output_shape else query.shape[-1:]
-    y = layer.masked(_projected(layer, "output_dense", y if gate is None else y * gate, 2, shape, use_bias), query_mask)
+    y = layer.masked(_projected(layer, "output_dense", y if gate is None else y * gate, 2, shape, use_bias), carried[0])
     return [y, scores] if return_attention_scores else y

@@ -12,9 +12,9 @@ from tflower.dialects.tf.extents import collapsed, iota
 from tflower.dialects.tf.support import sizes
 from tflower.ir import Array, Value, const, dtypes
 from tflower.readers.keras.config import bounded, choice
+from tflower.readers.keras.formulas import EPSILON
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.layers.convolution import convolve, is_channels_first
-from tflower.readers.keras.layers.normalization import EPSILON
 from tflower.readers.keras.registry import built_in
 
 

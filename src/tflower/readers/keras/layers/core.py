@@ -16,7 +16,7 @@ from tflower.readers.keras.layers.activations import activation_of
 from tflower.readers.keras.registry import built_in, each_rank
 
 
-def product(x: Value, kernel: Value) -> Value:
+def times_kernel(x: Value, kernel: Value) -> Value:
     x = tf.cast(x, kernel.dtype)
     return tf.MatMul(x, kernel) if x.rank == 2 else x @ kernel
 
@@ -26,7 +26,7 @@ def biased(layer: Layer, y: Value, use_bias: bool, within: str = "") -> Value:
 
 
 def refuse_training(layer: Layer) -> None:
-    if layer.reading.training:
+    if layer.is_training:
         raise Unsupported(
             "the model calls it with training=True, so its result is random", "Build the model without that argument."
         )
@@ -42,7 +42,7 @@ def dense(
     use_bias: bool = True,
     quantization_config: Any = None,
 ) -> Value:
-    y = product(x, layer.weight("kernel", [x.shape[-1], units]))
+    y = times_kernel(x, layer.weight("kernel", [x.shape[-1], units]))
     return activation_of(layer, activation)(biased(layer, y, use_bias))
 
 
@@ -53,7 +53,7 @@ def ternary_dense(
     kernel = layer.weight("kernel", [x.shape[-1], units], dtype=dtypes.float32)
     mean = tf.Mean(abs(kernel), [0, 1])
     signs = tf.SelectV2(abs(kernel) > (mean * 0.5 if threshold is None else threshold), tf.Sign(kernel), 0)
-    y = product(x, tf.cast(signs * mean if threshold is None else signs, layer.float_dtype))
+    y = times_kernel(x, tf.cast(signs * mean if threshold is None else signs, layer.float_dtype))
     return activation_of(layer, activation)(biased(layer, y, use_bias))
 
 
@@ -106,7 +106,7 @@ def reversible_embedding(
     kernel = tf.Transpose(table, [1, 0]) if tie_weights else layer.weight("reverse", [output_dim, input_dim])
     if not reverse:
         return _looked_up(layer, table, x, mask_zero)
-    logits = product(x, tf.cast(kernel, dtype_named(reverse_dtype)) if reverse_dtype else kernel)
+    logits = times_kernel(x, tf.cast(kernel, dtype_named(reverse_dtype)) if reverse_dtype else kernel)
     return logits if logit_soft_cap is None else tf.Tanh(logits / logit_soft_cap) * logit_soft_cap
 
 
@@ -119,7 +119,7 @@ def masking(layer: Layer, x: Value, *, mask_value: Any = 0.0) -> Value:
 
 @built_in("Identity", "Layer", "ActivityRegularization", transparent=True)
 def identity(layer: Layer, x: Any, *, l1: float = 0.0, l2: float = 0.0) -> Any:
-    return map_leaves(lambda each: layer.masked(tf.Identity(each), layer.mask_of(each)), x)
+    return map_leaves(layer.reading.masks.handed_on, x)
 
 
 @built_in("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", *each_rank("SpatialDropout#"), keeps_mask=True)
@@ -139,7 +139,7 @@ def spectral_normalization(wrapper: Layer, x: Value, *, layer: Layer, power_iter
     if wrapper.place:  # a .keras file repeats the kernel
         wrapper.unused_weight("kernel")
     wrapper.unused_weight("vector_u")
-    return tf.Identity(y)
+    return wrapper.reading.masks.handed_on(y)
 
 
 @built_in("TimeDistributed", autocast=False)
@@ -147,6 +147,8 @@ def time_distributed(wrapper: Layer, inputs: Any, *, layer: Layer) -> Any:
     first = flatten(inputs)[0]
     if first.rank < 3 and wrapper.generation == 3:
         raise InvalidModel("its input needs a batch axis, a time axis and more")
+    if wrapper.generation == 3 and wrapper.is_training:
+        raise Unsupported("the model calls it with training=True", "Build the model without that argument.")
     leading = sizes(first)[:2]
 
     def merged(x: Value, mask: Value | None) -> Value:
@@ -157,12 +159,11 @@ def time_distributed(wrapper: Layer, inputs: Any, *, layer: Layer) -> Any:
 
     def with_mask(y: Value) -> Value:
         inner, outer = wrapper.mask_of(y), flatten(wrapper.mask)[0]
-        if not wrapper.passes_sequence_masks:
-            return parted(y)
-        if inner is not None and wrapper.generation == 2:
-            return wrapper.masked(parted(y), parted(inner))
-        is_deep = outer is not None and outer.rank > 2 and wrapper.generation == 2
-        return wrapper.masked(parted(y), tf.Any_(outer, list(range(2, outer.rank))) if is_deep else outer)
+        if wrapper.generation == 2 and inner is not None:
+            outer = parted(inner)
+        elif wrapper.generation == 2 and outer is not None and outer.rank > 2:
+            outer = tf.Any_(outer, list(range(2, outer.rank)))
+        return wrapper.masked_sequence(parted(y), outer)
 
     if isinstance(inputs, Value):
         return map_leaves(with_mask, layer(merged(inputs, wrapper.mask)))

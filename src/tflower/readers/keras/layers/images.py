@@ -8,8 +8,10 @@ from typing import Any
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import f32
 from tflower.dialects.tf.support import Extent, sizes, static
+from tflower.errors import Unsupported
 from tflower.ir import DType, Value
 from tflower.readers.keras.config import choice, require
+from tflower.readers.keras.formulas import saturate_cast
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.layers.convolution import with_channels_last
 from tflower.readers.keras.layers.core import refuse_training
@@ -81,15 +83,9 @@ def resize_images(
     return on_images(resized, images, data_format)
 
 
-def saturate_cast(x: Value, dtype: DType) -> Value:
-    if not dtype.is_integer or x.dtype is dtype:
-        return tf.cast(x, dtype)
-    low, high = tf.extreme(dtype, highest=False), tf.extreme(dtype, highest=True)
-    if x.dtype.is_integer:
-        low, high = max(low, tf.extreme(x.dtype, highest=False)), min(high, tf.extreme(x.dtype, highest=True))
-    elif dtype.bits > 16:
-        high = high - (high >> 24)  # the largest float32 that fits
-    return tf.cast(tf.ClipByValue(x, low, high), dtype)
+def restored(resized: Value, dtype: DType) -> Value:
+    """A resized image in the dtype that it had, as Keras 3 gives it."""
+    return saturate_cast(tf.Round(resized) if dtype.is_integer and resized.dtype.is_float else resized, dtype)
 
 
 @built_in("Resizing")
@@ -100,8 +96,7 @@ def resizing(
 ) -> Value:  # fmt: skip
     x = tf.cast(x, layer.float_dtype) if layer.generation == 2 else x
     how = interpolation, antialias, crop_to_aspect_ratio, pad_to_aspect_ratio, fill_mode, fill_value, data_format
-    y = resize_images(x, [height, width], *how)
-    return y if y.dtype is x.dtype else saturate_cast(tf.Round(y), x.dtype)
+    return restored(resize_images(x, [height, width], *how), x.dtype)
 
 
 @built_in("CenterCrop")
@@ -118,21 +113,29 @@ def center_crop(
     return on_images(cropped, tf.cast(x, layer.float_dtype), data_format)
 
 
+def _refuse_augmenting(layer: Layer) -> None:
+    if not (3, 0) <= layer.version < (3, 16):  # these record the default, training=True, and override it later
+        refuse_training(layer)
+
+
 @built_in("RandomCrop")
 def random_crop(
     layer: Layer, x: Value, *, height: int, width: int, data_format: str | None = None,
     bounding_box_format: str | None = None,
 ) -> Value:  # fmt: skip
-    if layer.generation == 3:
+    _refuse_augmenting(layer)
+    if not layer.predates((3, 8), "RandomCrop"):
         return x
-    refuse_training(layer)
-    return resize_images(tf.cast(x, layer.float_dtype), [height, width], crop_to_aspect_ratio=True)
+    if layer.version >= (3, 6):
+        raise Unsupported("Keras 3.6 and 3.7 crop off centre here, and no other release does", "Use CenterCrop.")
+    return resize_images(
+        tf.cast(x, layer.float_dtype), [height, width], crop_to_aspect_ratio=True, data_format=data_format
+    )
 
 
 @built_in(*_AUGMENTATIONS.split())
 def augmentation(layer: Layer, x: Value, **_: Any) -> Value:
-    if layer.generation == 2:  # many versions of Keras 3 record the default, training=True, and override it later
-        refuse_training(layer)
+    _refuse_augmenting(layer)
     return tf.cast(x, layer.float_dtype)
 
 

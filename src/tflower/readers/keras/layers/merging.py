@@ -11,8 +11,8 @@ from tflower.dialects import tf
 from tflower.dialects.tf.support import axis_index, sizes
 from tflower.ir import Value
 from tflower.readers.keras.config import flatten, per_axis
+from tflower.readers.keras.formulas import divisible, promoted, unit_length
 from tflower.readers.keras.layer import Layer
-from tflower.readers.keras.layers.normalization import unit_length
 from tflower.readers.keras.registry import built_in
 
 _OPS = {
@@ -21,22 +21,19 @@ _OPS = {
 }  # fmt: skip
 
 
-def _operands(inputs: Sequence[Any]) -> list[Value]:
-    from tflower.readers.keras.ops.arrays import promoted
-
-    if all(isinstance(x, Value) and x.dtype is inputs[0].dtype for x in inputs):
-        return list(inputs)
-    return promoted(*inputs)
+def _listed(inputs: Any) -> Sequence[Any]:
+    return [inputs] if isinstance(inputs, Value) else inputs
 
 
 def _masks(layer: Layer, count: int) -> list[Any]:
     """Keras 3 lost the masks of a list at first."""
-    return [None] * count if layer.mask is None or (3, 0) <= layer.version < (3, 4) else flatten(layer.mask)
+    is_lost = layer.mask is None or (layer.generation == 3 and layer.predates((3, 4), "masks"))
+    return [None] * count if is_lost else flatten(layer.mask)
 
 
 @built_in(*_OPS)
 def merge(layer: Layer, inputs: Any) -> Value:
-    values = _operands(flatten([inputs]) if isinstance(inputs, Value) else inputs)
+    values = promoted(*_listed(inputs))
     rank, masks = max(x.rank for x in values), _masks(layer, len(values))
     for index, x in enumerate(values):
         if 0 < x.rank < rank:
@@ -49,7 +46,9 @@ def merge(layer: Layer, inputs: Any) -> Value:
     if present and layer.generation == 3 and layer.kind in ("Multiply", "Maximum", "Minimum"):
         return layer.masked(_skipping_masked(layer.kind, values, masks), mask)
     y = reduce(_OPS[layer.kind], values)
-    return layer.masked(y * (1 / len(values)) if layer.kind == "Average" else y, mask)
+    if layer.kind == "Average":
+        y = divisible(y) * (1 / len(values))
+    return layer.masked(y, mask)
 
 
 def _skipping_masked(kind: str, values: Sequence[Value], masks: Sequence[Any]) -> Value:
@@ -68,7 +67,7 @@ def _skipping_masked(kind: str, values: Sequence[Value], masks: Sequence[Any]) -
 
 @built_in("Concatenate")
 def concatenate(layer: Layer, inputs: Any, *, axis: int = -1) -> Value:
-    values = _operands(flatten([inputs]) if isinstance(inputs, Value) else inputs)
+    values = promoted(*_listed(inputs))
     y = tf.ConcatV2(values, axis) if len(values) > 1 else values[0]
     if not any(mask is not None for mask in _masks(layer, len(values))):
         return y
@@ -83,7 +82,7 @@ def concatenate(layer: Layer, inputs: Any, *, axis: int = -1) -> Value:
 
 @built_in("Dot")
 def dot(layer: Layer, inputs: Sequence[Value], *, axes: Any, normalize: bool = False) -> Value:
-    x, y = _operands(inputs)
+    x, y = promoted(*inputs)
     left, right = (axis_index(axis, each.rank) for axis, each in zip(per_axis(axes, 2), (x, y), strict=True))
     if normalize:
         floor = 1e-12 if layer.generation == 2 else 1e-14

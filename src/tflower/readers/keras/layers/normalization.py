@@ -10,16 +10,11 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.support import axis_index, product, sizes, static
 from tflower.errors import Unsupported
-from tflower.ir import Value, const, dtypes
+from tflower.ir import Value, const
 from tflower.readers.keras.config import flatten, require
+from tflower.readers.keras.formulas import EPSILON, unit_length, variance_of, widened
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.registry import built_in
-
-EPSILON = 1e-7  # keras.backend.epsilon()
-
-
-def widened(x: Value) -> Value:
-    return x if x.dtype is dtypes.float64 else tf.cast(x, dtypes.float32)
 
 
 def axes_of(x: Value, axis: Any) -> tuple[int, ...]:
@@ -28,22 +23,14 @@ def axes_of(x: Value, axis: Any) -> tuple[int, ...]:
 
 def spread(weight: Value, x: Value, axes: Sequence[int]) -> Value:
     """A weight with the sizes of some axes of `x`, shaped to broadcast against it."""
-    if not axes or axes[0] == x.rank - weight.rank == x.rank - len(axes):
+    if weight.rank != len(axes) or not axes or axes[0] == x.rank - len(axes):
         return weight
-    lengths = dict(zip(axes, sizes(weight), strict=False)) if weight.rank == len(axes) else None
-    return weight if lengths is None else tf.Reshape(weight, [lengths.get(a, 1) for a in range(axes[0], x.rank)])
-
-
-def unit_length(x: Value, axis: Any, floor: float) -> Value:
-    return x * tf.Rsqrt(tf.Maximum(tf.Sum(tf.Square(x), axis, keep_dims=True), floor))
+    lengths = dict(zip(axes, sizes(weight), strict=True))
+    return tf.Reshape(weight, [lengths.get(axis, 1) for axis in range(axes[0], x.rank)])
 
 
 def unit_mean_square(x: Value, axes: Sequence[int], epsilon: float) -> Value:
     return x * tf.Rsqrt(tf.Mean(tf.Square(x), axes, keep_dims=True) + epsilon)
-
-
-def variance_of(x: Value, axes: Sequence[int], keep_dims: bool = True) -> Value:
-    return tf.Mean(tf.Square(x - tf.Mean(x, axes, keep_dims=True)), axes, keep_dims=keep_dims)
 
 
 def _affine(layer: Layer, y: Value, axes: Sequence[int], scale: bool, center: bool) -> Value:
@@ -72,7 +59,7 @@ def batch_normalization(
     mean, variance = weight("moving_mean", False), weight("moving_variance", False)
     for name in ("moving_stddev", "renorm_mean", "renorm_stddev") if renorm else ():
         weight(name, False)
-    if layer.reading.training and layer.trainable:
+    if layer.trainable and layer.is_training:
         if renorm or layer.mask is not None:
             raise Unsupported("the model calls it with training=True, together with a mask or renorm")
         x = tf.Standardize(x, axes=tuple(a for a in range(x.rank) if a not in axes), epsilon=epsilon)
@@ -84,9 +71,9 @@ def batch_normalization(
 
 @built_in("LayerNormalization", keeps_mask=True, autocast=False)
 def layer_normalization(
-    layer: Layer, x: Value, *, axis: Any = -1, epsilon: float = 1e-3, center: bool = True, scale: bool = True,
-    rms_scaling: bool = False,
-) -> Value:  # fmt: skip
+    layer: Layer, x: Value, *, axis: Any, epsilon: float, center: bool, scale: bool, rms_scaling: bool = False
+) -> Value:
+    """No option has a default, because an .h5 file does not tell this class from the many of its name."""
     x, axes = widened(x), axes_of(x, axis)
     if rms_scaling:  # despite its name it divides by the standard deviation
         return _affine(layer, x * tf.Rsqrt(variance_of(x, axes) + epsilon), axes, True, False)
@@ -94,7 +81,7 @@ def layer_normalization(
 
 
 @built_in("RMSNormalization")
-def rms_normalization(layer: Layer, x: Value, *, axis: Any = -1, epsilon: float = 1e-6) -> Value:
+def rms_normalization(layer: Layer, x: Value, *, axis: Any, epsilon: float) -> Value:
     x, axes = widened(x), axes_of(x, axis)
     scale = layer.weight("scale", [x.shape[axis] for axis in axes], dtype=x.dtype)
     return tf.cast(unit_mean_square(x, axes, epsilon) * scale, layer.float_dtype)
@@ -102,9 +89,8 @@ def rms_normalization(layer: Layer, x: Value, *, axis: Any = -1, epsilon: float 
 
 @built_in("GroupNormalization", keeps_mask=True, autocast=False)
 def group_normalization(
-    layer: Layer, x: Value, *, groups: int = 32, axis: int = -1, epsilon: float = 1e-3, center: bool = True,
-    scale: bool = True,
-) -> Value:  # fmt: skip
+    layer: Layer, x: Value, *, groups: int, axis: int, epsilon: float, center: bool, scale: bool
+) -> Value:
     if layer.generation == 2 and layer.mask is not None:
         raise Unsupported("its statistics are masked")
     x, shape, axis = widened(x), sizes(x), axis_index(axis, x.rank)

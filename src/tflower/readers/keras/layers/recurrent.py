@@ -12,7 +12,7 @@ from tflower.dialects.tf.extents import collapsed, trailing, zeros
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.errors import Unsupported
 from tflower.ir import ArrayTensor, Value, dtypes
-from tflower.readers.keras.config import choice, flatten
+from tflower.readers.keras.config import choice, flatten, require
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.layers import core
 from tflower.readers.keras.layers.activations import activation_name, activation_of
@@ -152,7 +152,7 @@ def convolutional_cell(
 
 def stacked_cells(layer: Layer, x: Value, *, cells: Sequence[Layer], reverse_state_order: bool = False) -> Cell:
     """No cell looks at those above it, so each can run over the whole sequence in turn."""
-    choice("reverse_state_order", reverse_state_order, {False: None})
+    require(reverse_state_order=(reverse_state_order, False))
     parts: list[Cell] = []
     for each in cells:
         parts.append(_cell_of(each, x))
@@ -177,7 +177,9 @@ def _cell_of(layer: Layer, x: Value) -> Cell:
     if layer.kind not in _CELLS or layer.body is None or layer.body.function is not _CELLS[layer.kind]:
         raise Unsupported(f"its cell {layer.kind!r} is not one of Keras's", "Register a body for the whole RNN layer.")
     layer.requests = []
-    return _CELLS[layer.kind](layer, x, **layer.options)
+    cell = _CELLS[layer.kind](layer, x, **layer.options)
+    layer.check_all_weights_used()
+    return cell
 
 
 _CELLS: dict[str, Callable[..., Cell]] = {
@@ -202,16 +204,16 @@ def recurrent(
     zero_output_for_mask: bool = False, time_major: bool = False, **cell_options: Any,
 ) -> Any:  # fmt: skip
     """`in_order` is for Bidirectional: the sequence keeps the input's order, and is zero at masked steps."""
-    choice("constants", constants, {None: None})
-    if layer.config.get("dropout") or layer.config.get("recurrent_dropout"):
+    require(constants=(constants, None))
+    if any(each.config.get("dropout") or each.config.get("recurrent_dropout") for each in layer.family()):
         core.refuse_training(layer)
     x, *given = flatten(inputs)
     given, mask = given or flatten(initial_state or []), flatten(layer.mask)[0]
     x = tf.cast(x if time_major else _swapped(x), layer.float_dtype)
-    steps = (
-        None if mask is None else tf.cast(mask if mask.rank == 2 else tf.Reshape(mask, sizes(mask)[:2]), dtypes.bool_)
-    )
-    steps = steps if steps is None or time_major else _swapped(steps)
+    steps = None
+    if mask is not None:
+        steps = tf.cast(mask if mask.rank == 2 else tf.Reshape(mask, sizes(mask)[:2]), dtypes.bool_)
+        steps = steps if time_major else _swapped(steps)
     cell = _LAYERS[layer.kind](layer, x, **cell_options)
     shapes = [[sizes(x)[1], *shape] for shape in cell.states]
     handles = [_state(layer, index, shape) for index, shape in enumerate(shapes)] if stateful else []
@@ -228,7 +230,7 @@ def recurrent(
         y = y if shown is None else tf.SelectV2(trailing(shown, y.rank - shown.rank), y, 0)
     if return_sequences:
         y = tf.ReverseV2(y, [0]) if go_backwards and not in_order else y
-        y = layer.masked(y if time_major else _swapped(y), mask if layer.passes_sequence_masks else None)
+        y = layer.masked_sequence(y if time_major else _swapped(y), mask)
     return [y, *finals] if return_state else y
 
 
@@ -245,7 +247,7 @@ def _state(layer: Layer, index: int, shape: Sequence[Extent]) -> Value:
     fixed = [size for size in shape if isinstance(size, int)]
     if len(fixed) < len(shape):
         raise Unsupported("it is stateful, but its batch size is not fixed", "Fix it with --input NAME=1x20x8.")
-    return layer.variable(f"state_{index}", ArrayTensor(np.broadcast_to(np.float32(0), fixed)))
+    return layer.reading.variable(f"{layer.path}/state_{index}", ArrayTensor(np.broadcast_to(np.float32(0), fixed)))
 
 
 @built_in("Bidirectional")
@@ -269,7 +271,7 @@ def bidirectional(
         "mul": lambda: [forward * backward],
         None: lambda: [forward, backward],
     }
-    mask = mask if layer.config.get("return_sequences") and wrapper.passes_sequence_masks else None
-    results = [wrapper.masked(y, mask) for y in choice("merge_mode", merge_mode, merges)()]
+    mask = mask if layer.config.get("return_sequences") else None
+    results = [wrapper.masked_sequence(y, mask) for y in choice("merge_mode", merge_mode, merges)()]
     results += forward_states + backward_states
     return results if len(results) > 1 else results[0]

@@ -7,23 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import product, sizes
+from tflower.dialects.tf.support import sizes
 from tflower.ir import Value
 from tflower.readers.keras.config import per_axis
+from tflower.readers.keras.formulas import repeat
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.layers.convolution import is_channels_first, positive, with_channels_last
-from tflower.readers.keras.layers.images import resize
+from tflower.readers.keras.layers.images import resize, restored
 from tflower.readers.keras.registry import built_in, each_rank
-
-
-def repeat(x: Value, count: int, axis: int) -> Value:
-    """Each element `count` times in a row."""
-    if count == 1:
-        return x
-    shape = sizes(x)
-    blocks = tf.Reshape(x, [product(shape[: axis + 1]), 1, product(shape[axis + 1 :])])
-    shape[axis] = shape[axis] * count
-    return tf.Reshape(tf.Tile(blocks, [1, count, 1]), shape)
 
 
 def _per_side(amounts: Any, x: Value, data_format: str | None) -> list[list[int]]:
@@ -80,7 +71,8 @@ def up_sampling(
     def enlarged(x: Value) -> Value:
         if x.rank == 4:
             shape = [length * factor for length, factor in zip(sizes(x)[1:3], factors, strict=True)]
-            return resize(x, shape, interpolation)
+            y = resize(x, shape, interpolation)
+            return restored(y, x.dtype) if layer.generation == 3 else y
         for axis, factor in enumerate(factors, 1):
             x = repeat(x, factor, axis)
         return x

@@ -7,6 +7,7 @@ from typing import Any
 
 from tflower.errors import Unsupported
 from tflower.readers.keras.layer import Layer
+from tflower.readers.keras.layers.images import resize_images
 from tflower.readers.keras.registry import WAYS_OUT
 
 
@@ -21,4 +22,6 @@ def function_of(layer: Layer) -> Callable[..., Any]:
     if layer.kind not in OPERATIONS:
         raise Unsupported("tflower does not know this operation of keras.ops", WAYS_OUT.format(layer.kind))
     config = {key: value for key, value in layer.config.items() if key != "name"}
-    return lambda *arguments, **keywords: OPERATIONS[layer.kind](*arguments, **(keywords | config))
+    # Keras 3.6 began to give a resized image the dtype that it had.
+    function = resize_images if layer.kind == "Resize" and layer.version < (3, 6) else OPERATIONS[layer.kind]
+    return lambda *arguments, **keywords: function(*arguments, **(keywords | config))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -11,49 +12,21 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import flat, i32, iota
 from tflower.dialects.tf.support import axis_index, sizes, static
 from tflower.errors import Unsupported
-from tflower.ir import DType, Value, as_value, const, dtypes
+from tflower.ir import Value, as_value, dtypes
 from tflower.readers.keras.config import choice, dtype_named, few, flatten
-from tflower.readers.keras.layers import reshaping
-from tflower.readers.keras.layers.attention import lag
-from tflower.readers.keras.layers.normalization import variance_of
-
-_KINDS = {"bool": 0, "uint": 1, "int": 1, "float": 2, "complex": 3}
-
-
-def promoted(*operands: Any) -> list[Value]:
-    """The operands in one dtype, as Keras 3 picks it. Python numbers give way to tensors of their kind."""
-    values = [as_value(np.float32(x) if isinstance(x, np.float64) else x) for x in operands if not _is_number(x)]
-    candidates = [value.dtype for value in values]
-    kind = max([_KINDS.get(dtype.kind, 4) for dtype in candidates], default=-1)
-    for number in filter(_is_number, operands):
-        dtype = {bool: dtypes.bool_, int: dtypes.int32, float: dtypes.float32}[type(number)]
-        candidates += [dtype] * (_KINDS[dtype.kind] > kind)
-    dtype = _common(candidates)
-    rest = iter(values)
-    return [const(x, dtype) if _is_number(x) else tf.cast(next(rest), dtype) for x in operands]
-
-
-def _is_number(x: Any) -> bool:
-    return type(x) in (bool, int, float)
-
-
-def _common(candidates: Sequence[DType]) -> DType:
-    kind = max(_KINDS.get(dtype.kind, 4) for dtype in candidates)
-    found = list(dict.fromkeys(dtype for dtype in candidates if _KINDS.get(dtype.kind, 4) == kind))
-    if len(found) == 1:
-        return found[0]
-    if dtypes.bfloat16 in found:
-        return dtypes.float64 if dtypes.float64 in found else dtypes.float32
-    return dtypes.from_numpy(np.result_type(*[dtype.numpy for dtype in found]))
-
-
-def floating(x: Any) -> Value:
-    value = as_value(x)
-    return value if value.dtype.kind in ("float", "complex") else tf.cast(value, dtypes.float32)
+from tflower.readers.keras.formulas import floating, lag, promoted, repeat, variance_of
 
 
 def typed(x: Any, dtype: Any) -> Value:
     return as_value(x) if dtype is None else tf.cast(as_value(x), dtype_named(dtype))
+
+
+def summable(x: Any) -> Value:
+    """Booleans and narrow integers are added up in 32 bits."""
+    value = as_value(x)
+    if value.dtype.is_float or value.dtype.bits >= 32:
+        return value
+    return tf.cast(value, dtypes.uint32 if value.dtype.kind == "uint" else dtypes.int32)
 
 
 def truth(x: Any) -> Value:
@@ -106,9 +79,9 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool | None = Fa
         return (tf.Max if ord > 0 else tf.Min)(abs(x), axes, keep_dims=keep)
     if ord == 0:
         return tf.Sum(tf.cast(tf.NotEqual(x, 0), x.dtype), axes, keep_dims=keep)
-    return (
-        tf.Sum(abs(x), axes, keep_dims=keep) if ord == 1 else tf.Sum(abs(x) ** ord, axes, keep_dims=keep) ** (1 / ord)
-    )
+    if ord == 1:
+        return tf.Sum(abs(x), axes, keep_dims=keep)
+    return tf.Sum(abs(x) ** ord, axes, keep_dims=keep) ** (1 / ord)
 
 
 def subscript(x: Any, key: Any) -> Value:
@@ -152,11 +125,11 @@ def unstack(x: Value, num: int | None = None, axis: int = 0) -> Sequence[Value]:
     return tf.Unpack(x, num=few(num or static(x.shape[axis], "length")), axis=axis_index(axis, x.rank))
 
 
-def repeat(x: Value, repeats: Any, axis: int | None = None) -> Value:
+def repeat_elements(x: Value, repeats: Any, axis: int | None = None) -> Value:
     x, axis = (flat(x), 0) if axis is None else (x, axis_index(axis, x.rank))
     counts = flatten(repeats.tolist() if isinstance(repeats, np.ndarray) else indices(repeats))
     if len(counts) == 1:
-        return reshaping.repeat(x, counts[0], axis)
+        return repeat(x, counts[0], axis)
     ends = np.cumsum(counts, dtype=np.int32)
     return tf.GatherV2(x, tf.UpperBound(ends[None], tf.ExpandDims(iota(int(ends[-1])), 0))[0], axis)
 
@@ -191,7 +164,7 @@ def einsum(equation: str, *operands: Any) -> Value:
 def tensordot(x1: Any, x2: Any, axes: Any = 2) -> Value:
     x, y = promoted(x1, x2)
     left, right = (range(-axes, 0), range(axes)) if isinstance(axes, int) else map(flatten, axes)
-    first, second = [chr(97 + axis) for axis in range(x.rank)], [chr(65 + axis) for axis in range(y.rank)]
+    first, second = list(ascii_lowercase[: x.rank]), list(ascii_uppercase[: y.rank])
     for a, b in zip(left, right, strict=True):
         second[b] = first[a]
     kept = [label for label in first + second if (label in first) != (label in second)]
@@ -201,8 +174,9 @@ def tensordot(x1: Any, x2: Any, axes: Any = 2) -> Value:
 def argsort(x: Value, axis: int | None = -1, descending: bool = False, keys: bool = True) -> Value:
     """The stable order of the elements along an axis, or if not `keys`, the elements in that order."""
     x = flat(x) if axis is None else swap_axes(x, axis, -1)
-    flipped = x if descending else -x if x.dtype.is_float else tf.Invert(x)
-    order = tf.TopKV2(flipped, sizes(x)[-1])[1]
-    return swap_axes(
-        order if keys else tf.GatherV2(x, order, -1, batch_dims=x.rank - 1), -1 if axis is None else axis, -1
-    )
+    numbers = i32(x) if x.dtype is dtypes.bool_ else x
+    if not descending:
+        numbers = -numbers if x.dtype.is_float else tf.Invert(numbers)
+    order = tf.TopKV2(numbers, sizes(x)[-1])[1]
+    result = order if keys else tf.GatherV2(x, order, -1, batch_dims=x.rank - 1)
+    return result if axis is None else swap_axes(result, axis, -1)

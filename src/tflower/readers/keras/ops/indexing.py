@@ -15,9 +15,9 @@ from tflower.dialects.tf.support import Extent, axis_index, product, sizes, stat
 from tflower.errors import Unsupported
 from tflower.ir import Value, as_value
 from tflower.readers.keras.config import choice, few, flatten
-from tflower.readers.keras.layers.attention import lag
+from tflower.readers.keras.formulas import lag, promoted
 from tflower.readers.keras.ops import arrays
-from tflower.readers.keras.ops.arrays import indices, promoted
+from tflower.readers.keras.ops.arrays import indices
 
 
 def _concatenate(xs: Sequence[Any], axis: int | None = 0) -> Value:
@@ -185,7 +185,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Rot90": _rot90,
     "Roll": _roll,
     "Tile": _tile,
-    "Repeat": arrays.repeat,
+    "Repeat": arrays.repeat_elements,
     "Pad": _pad,
     "Take": _take,
     "TakeAlongAxis": _take_along_axis,

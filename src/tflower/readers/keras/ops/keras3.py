@@ -11,50 +11,35 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import flat, i32
-from tflower.ir import Value, as_value, dtypes
+from tflower.ir import OpDef, Value, as_value, dtypes
 from tflower.readers.keras.config import dtype_named, require
-from tflower.readers.keras.layers.images import saturate_cast
+from tflower.readers.keras.formulas import floating, promoted, saturate_cast
 from tflower.readers.keras.ops import arrays, indexing, networks, numerics
-from tflower.readers.keras.ops.arrays import floating, promoted, reduction, truth, typed
+from tflower.readers.keras.ops.arrays import reduction, summable, truth, typed
 
 Operation = Callable[..., Any]
 
 
-def _op(name: str) -> Any:
-    return getattr(tf, name)
+def _unary(op: OpDef[Value], prepare: Callable[[Any], Value]) -> Operation:
+    return lambda x: op(prepare(x))
 
 
-def _unary(name: str, prepare: Callable[[Any], Value]) -> Operation:
-    return lambda x: _op(name)(prepare(x))
+def _bitwise(op: OpDef[Value]) -> Operation:
+    return lambda x, y: op(*promoted(x, y))
 
 
-def _binary(name: str, prepare: Callable[[Any], Value] = as_value) -> Operation:
-    return lambda x1, x2: _op(name)(*map(prepare, promoted(x1, x2)))
-
-
-def _bitwise(name: str) -> Operation:
-    return lambda x, y: _op(name)(*promoted(x, y))
-
-
-def _summable(x: Any) -> Value:
-    value = as_value(x)
-    if value.dtype.is_float or value.dtype.bits >= 32:
-        return value
-    return tf.cast(value, dtypes.uint32 if value.dtype.kind == "uint" else dtypes.int32)
-
-
-def _extreme(name: str, combine: str) -> Operation:
+def _extreme(op: OpDef[Value], combine: OpDef[Value]) -> Operation:
     def extreme(x: Any, axis: Any = None, keepdims: bool = False, initial: Any = None) -> Value:
-        y = reduction(_op(name))(x, axis, keepdims)
-        return y if initial is None else _op(combine)(y, initial)
+        y = reduction(op)(x, axis, keepdims)
+        return y if initial is None else combine(y, initial)
 
     return extreme
 
 
-def _position(name: str, fill: float | None = None) -> Operation:
+def _position(op: OpDef[Value], fill: float | None = None) -> Operation:
     def position(x: Value, axis: int | None = None, keepdims: bool = False) -> Value:
         searched = x if fill is None else numerics.without_nan(x, fill)
-        y: Value = _op(name)(flat(searched) if axis is None else searched, axis or 0, output_type=dtypes.int32)
+        y = op(flat(searched) if axis is None else searched, axis or 0, output_type=dtypes.int32)
         if fill is not None and x.dtype.is_float:
             y = tf.SelectV2(reduction(tf.All)(tf.IsNan(x), axis), -1, y)
         return (tf.Reshape(y, [1] * x.rank) if axis is None else tf.ExpandDims(y, axis)) if keepdims else y
@@ -62,12 +47,11 @@ def _position(name: str, fill: float | None = None) -> Operation:
     return position
 
 
-def _cumulative(name: str, fill: float | None = None) -> Operation:
+def _cumulative(op: OpDef[Value], fill: float | None = None) -> Operation:
     def cumulative(x: Value, axis: int | None = None, dtype: Any = None) -> Value:
         x = typed(x if fill is None else numerics.without_nan(x, fill), dtype)
         x = i32(x) if x.dtype is dtypes.bool_ else x
-        y: Value = _op(name)(flat(x) if axis is None else x, axis or 0)
-        return y
+        return op(flat(x) if axis is None else x, axis or 0)
 
     return cumulative
 
@@ -98,10 +82,20 @@ def _clip(x: Any, x_min: Any, x_max: Any) -> Value:
 
 
 def _round(x: Value, decimals: int = 0) -> Value:
-    scale = 10.0**decimals
-    return (
-        tf.cast(tf.Round(floating(x) * scale) / scale, x.dtype) if decimals else tf.Round(x) if x.dtype.is_float else x
-    )
+    if not decimals:
+        return tf.Round(x) if x.dtype.is_float else x
+    return tf.cast(tf.Round(floating(x) * 10.0**decimals) / 10.0**decimals, x.dtype)
+
+
+def _floor_divide(x: Value, y: Value) -> Value:
+    """As in NumPy, 1 // 0.1 is 9: the quotient is not rounded before it is floored."""
+    return tf.SelectV2(tf.Equal(y, 0), x / y, tf.Round((x - x % y) / y)) if x.dtype.is_float else x // y
+
+
+def _hypot(x: Value, y: Value) -> Value:
+    """Scaled, so that the squares cannot overflow."""
+    longer, shorter = tf.Maximum(abs(x), abs(y)), tf.Minimum(abs(x), abs(y))
+    return longer * tf.Sqrt(1 + tf.Square(tf.SelectV2(tf.Equal(longer, shorter), 1, shorter / longer)))
 
 
 def _arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Value:
@@ -113,7 +107,7 @@ def _close(x1: Any, x2: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: 
     x, y = promoted(x1, x2)
     if not x.dtype.is_float:
         return tf.Equal(x, y)
-    close = abs(x - y) <= atol + rtol * abs(y)
+    close = tf.Equal(x, y) | (tf.IsFinite(y) & (abs(x - y) <= atol + rtol * abs(y)))
     return close | (tf.IsNan(x) & tf.IsNan(y)) if equal_nan else close
 
 
@@ -143,33 +137,39 @@ def _log_add(x: Value, y: Value, base: float) -> Value:
 
 
 _FLOAT_FUNCTIONS = {
-    **{name: name for name in ("Ceil", "Floor", "Cos", "Cosh", "Sin", "Sinh", "Tan", "Tanh", "Exp", "Expm1", "Log")},
-    **{name: name for name in ("Log1p", "Sqrt", "Rsqrt", "Reciprocal", "Erf", "Erfc", "Erfinv", "Lgamma")},
-    **{f"Arc{name}": f"A{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
-    "Fabs": "Abs", "I0": "BesselI0", "Isnan": "IsNan", "Isinf": "IsInf", "Isfinite": "IsFinite",
+    "Ceil": tf.Ceil, "Floor": tf.Floor, "Cos": tf.Cos, "Cosh": tf.Cosh, "Sin": tf.Sin, "Sinh": tf.Sinh, "Tan": tf.Tan,
+    "Tanh": tf.Tanh, "Arccos": tf.Acos, "Arccosh": tf.Acosh, "Arcsin": tf.Asin, "Arcsinh": tf.Asinh, "Arctan": tf.Atan,
+    "Arctanh": tf.Atanh, "Exp": tf.Exp, "Expm1": tf.Expm1, "Log": tf.Log, "Log1p": tf.Log1p, "Sqrt": tf.Sqrt,
+    "Rsqrt": tf.Rsqrt, "Reciprocal": tf.Reciprocal, "Erf": tf.Erf, "Erfc": tf.Erfc, "Erfinv": tf.Erfinv,
+    "Lgamma": tf.Lgamma, "Fabs": tf.Abs, "I0": tf.BesselI0, "Isnan": tf.IsNan, "Isinf": tf.IsInf,
+    "Isfinite": tf.IsFinite,
 }  # fmt: skip
 _EXACT_FUNCTIONS = {
-    "Abs": "Abs", "Absolute": "Abs", "Negative": "Neg", "Sign": "Sign", "Square": "Square", "Copy": "Identity",
-    "BitwiseInvert": "Invert", "BitwiseNot": "Invert",
+    "Abs": tf.Abs, "Absolute": tf.Abs, "Negative": tf.Neg, "Sign": tf.Sign, "Copy": tf.Identity,
+    "BitwiseInvert": tf.Invert, "BitwiseNot": tf.Invert,
 }  # fmt: skip
 _OPERATORS = {
-    **{name: name for name in ("Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual")},
-    "Maximum": "Maximum", "Minimum": "Minimum",
-    "Add": "AddV2", "Subtract": "Sub", "Multiply": "Mul", "Power": "Pow", "Mod": "FloorMod", "Fmod": "TruncateMod",
-    "FloorDivide": "FloorDiv",
+    "Equal": tf.Equal, "NotEqual": tf.NotEqual, "Greater": tf.Greater, "GreaterEqual": tf.GreaterEqual,
+    "Less": tf.Less, "LessEqual": tf.LessEqual, "Maximum": tf.Maximum, "Minimum": tf.Minimum, "Add": tf.AddV2,
+    "Subtract": tf.Sub, "Multiply": tf.Mul, "Power": tf.Pow, "Mod": tf.FloorMod, "Fmod": tf.TruncateMod,
 }  # fmt: skip
 _FLOAT_OPERATORS = {
-    "Divide": "RealDiv", "TrueDivide": "RealDiv", "DivideNoNan": "DivNoNan", "FloatPower": "Pow", "Arctan2": "Atan2",
-    "Nextafter": "NextAfter", "Gammainc": "Igamma",
+    "Divide": tf.RealDiv, "TrueDivide": tf.RealDiv, "DivideNoNan": tf.DivNoNan, "FloatPower": tf.Pow,
+    "Arctan2": tf.Atan2, "Nextafter": tf.NextAfter, "Gammainc": tf.Igamma,
+}  # fmt: skip
+_BITWISE = {
+    "BitwiseAnd": tf.BitwiseAnd, "BitwiseOr": tf.BitwiseOr, "BitwiseXor": tf.BitwiseXor, "LeftShift": tf.LeftShift,
+    "RightShift": tf.RightShift, "BitwiseLeftShift": tf.LeftShift, "BitwiseRightShift": tf.RightShift,
 }  # fmt: skip
 
 OPERATIONS: dict[str, Operation] = {
     **{name: _unary(op, floating) for name, op in _FLOAT_FUNCTIONS.items()},
     **{name: _unary(op, as_value) for name, op in _EXACT_FUNCTIONS.items()},
-    **{name: _binary(op) for name, op in _OPERATORS.items()},
-    **{name: _binary(op, floating) for name, op in _FLOAT_OPERATORS.items()},
-    **{name: _bitwise(name) for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift")},
-    **{f"Bitwise{name}": _bitwise(name) for name in ("LeftShift", "RightShift")},
+    **{name: _of_two(op, as_value) for name, op in _OPERATORS.items()},
+    **{name: _of_two(op) for name, op in _FLOAT_OPERATORS.items()},
+    **{name: _bitwise(op) for name, op in _BITWISE.items()},
+    "Square": lambda x: tf.Square(i32(x) if x.dtype is dtypes.bool_ else x),
+    "FloorDivide": _of_two(_floor_divide, as_value),
     "LogicalAnd": lambda x1, x2: truth(x1) & truth(x2),
     "LogicalOr": lambda x1, x2: truth(x1) | truth(x2),
     "LogicalXor": lambda x1, x2: tf.NotEqual(truth(x1), truth(x2)),
@@ -187,8 +187,8 @@ OPERATIONS: dict[str, Operation] = {
     "Round": _round,
     "Signbit": _sign_bit,
     "Copysign": _of_two(lambda x, y: tf.SelectV2(_sign_bit(y), -abs(x), abs(x))),
-    "Heaviside": _of_two(lambda x, y: tf.SelectV2(x < 0, 0, tf.SelectV2(x > 0, 1, y))),
-    "Hypot": _of_two(lambda x, y: tf.Sqrt(x * x + y * y)),
+    "Heaviside": _of_two(lambda x, y: tf.SelectV2(tf.Equal(x, 0), y, tf.Maximum(tf.Sign(x), 0))),
+    "Hypot": _of_two(_hypot),
     "Ldexp": _of_two(lambda x, y: x * 2**y),
     "Logaddexp": _of_two(partial(_log_add, base=1.0)),
     "Logaddexp2": _of_two(partial(_log_add, base=math.log(2))),
@@ -205,15 +205,15 @@ OPERATIONS: dict[str, Operation] = {
     "Array": typed,
     "ConvertToTensor": _converted,
     "SaturateCast": lambda x, dtype: saturate_cast(x, dtype_named(dtype)),
-    "StopGradient": lambda variable: variable,
+    "StopGradient": lambda variable: tf.StopGradient(variable),
     "Arange": _arange,
     "Full": lambda fill_value, shape, dtype=None: tf.BroadcastTo(typed(fill_value, dtype or "float32"), shape),
     "FullLike": _filled,
     "OnesLike": lambda x, dtype=None: _filled(x, 1, dtype),
     "ZerosLike": lambda x, dtype=None: _filled(x, 0, dtype),
     "EmptyLike": lambda x, dtype=None: _filled(x, 0, dtype),
-    "Sum": reduction(tf.Sum, _summable),
-    "Prod": lambda x, axis=None, keepdims=False, dtype=None: reduction(tf.Prod, _summable)(
+    "Sum": reduction(tf.Sum, summable),
+    "Prod": lambda x, axis=None, keepdims=False, dtype=None: reduction(tf.Prod, summable)(
         typed(x, dtype), axis, keepdims
     ),
     "Mean": reduction(tf.Mean, floating),
@@ -227,16 +227,16 @@ OPERATIONS: dict[str, Operation] = {
     "Ptp": reduction(
         lambda x, axes, keep_dims: tf.Max(x, axes, keep_dims=keep_dims) - tf.Min(x, axes, keep_dims=keep_dims)
     ),
-    **dict.fromkeys(["Max", "Amax"], _extreme("Max", "Maximum")),
-    **dict.fromkeys(["Min", "Amin"], _extreme("Min", "Minimum")),
-    "Argmax": _position("ArgMax"),
-    "Argmin": _position("ArgMin"),
-    "Nanargmax": _position("ArgMax", -np.inf),
-    "Nanargmin": _position("ArgMin", np.inf),
-    "Cumsum": _cumulative("Cumsum"),
-    "Cumprod": _cumulative("Cumprod"),
-    "Nancumsum": _cumulative("Cumsum", 0),
-    "Nancumprod": _cumulative("Cumprod", 1),
+    **dict.fromkeys(["Max", "Amax"], _extreme(tf.Max, tf.Maximum)),
+    **dict.fromkeys(["Min", "Amin"], _extreme(tf.Min, tf.Minimum)),
+    "Argmax": _position(tf.ArgMax),
+    "Argmin": _position(tf.ArgMin),
+    "Nanargmax": _position(tf.ArgMax, -np.inf),
+    "Nanargmin": _position(tf.ArgMin, np.inf),
+    "Cumsum": _cumulative(tf.Cumsum),
+    "Cumprod": _cumulative(tf.Cumprod),
+    "Nancumsum": _cumulative(tf.Cumsum, 0),
+    "Nancumprod": _cumulative(tf.Cumprod, 1),
     **indexing.OPERATIONS,
     **numerics.OPERATIONS,
     **networks.OPERATIONS,

@@ -9,19 +9,14 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf.support import sizes, static
-from tflower.ir import Value, as_value, const
+from tflower.ir import OpDef, Value, as_value, const
 from tflower.readers.keras.config import choice, dtype_named, per_axis, require
+from tflower.readers.keras.formulas import EPSILON, floating, lag, promoted, repeat, unit_length, widened
 from tflower.readers.keras.layers import activations, categories, convolution, images, normalization, pooling
-from tflower.readers.keras.layers.attention import all_of, lag
+from tflower.readers.keras.layers.attention import all_of
 from tflower.readers.keras.layers.convolution import PADDINGS, with_channels_last
-from tflower.readers.keras.layers.normalization import EPSILON, axes_of, spread, widened
-from tflower.readers.keras.layers.reshaping import repeat
+from tflower.readers.keras.layers.normalization import axes_of, spread
 from tflower.readers.keras.ops import arrays
-from tflower.readers.keras.ops.arrays import floating
-
-
-def _activation(function: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda x, *arguments, **options: function(floating(x), *arguments, **options)
 
 
 def _convolution(function: Callable[..., Value]) -> Callable[..., Value]:
@@ -76,7 +71,7 @@ def _rms_norm(x: Value, scale: Any = None, axis: Any = -1, epsilon: float | None
 def _normalize(x: Value, axis: Any = -1, order: int = 2, epsilon: float | None = None) -> Value:
     x, floor = floating(x), EPSILON if epsilon is None else epsilon
     if order == 2:
-        return normalization.unit_length(x, arrays.axes_or_all(x, axis), floor * floor)
+        return unit_length(x, arrays.axes_or_all(x, axis), floor * floor)
     return x / tf.Maximum(arrays.norm(x, order, axis, True), floor)
 
 
@@ -96,7 +91,7 @@ def _attention(
 
 
 def _binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Value:
-    wanted, given = arrays.promoted(target, output)
+    wanted, given = promoted(target, output)
     if from_logits:
         return tf.Softplus(given) - given * wanted
     given = tf.ClipByValue(given, EPSILON, 1 - EPSILON)
@@ -119,7 +114,7 @@ def _sparse_crossentropy(target: Any, output: Value, from_logits: bool = False, 
 
 
 def _psnr(x1: Any, x2: Any, max_val: float) -> Value:
-    error = arrays.reduction(tf.Mean)(tf.SquaredDifference(*arrays.promoted(x1, x2)))
+    error = arrays.reduction(tf.Mean)(tf.SquaredDifference(*promoted(x1, x2)))
     return 20 * math.log10(max_val) - tf.Log(error) * (10 / math.log(10))
 
 
@@ -130,9 +125,9 @@ def _unfold(x: Value, kernel_size: Any, dilation: Any = 1, padding: Any = 0, str
     return tf.Reshape(tf.Transpose(patches, [0, 3, 2, 1]), [batch, channels * taps, -1])
 
 
-def _blocks(name: str) -> Callable[..., Value]:
+def _blocks(op: OpDef[Value]) -> Callable[..., Value]:
     return lambda x, block_size, data_format=None: with_channels_last(
-        lambda x: getattr(tf, name)(x, block_size=block_size), x, data_format
+        lambda x: op(x, block_size=block_size), x, data_format
     )
 
 
@@ -155,16 +150,14 @@ def _patches(x: Value, size: Any, strides: Any = None, dilation_rate: Any = 1, p
 def _margins(x: Value, sign: int, suffix: str, options: dict[str, Any]) -> list[list[Any]]:
     """What to add or take on each side, where one of the two may follow from the target size."""
     margins = [[0, 0]]
-    for size, sides, target in zip(
-        sizes(x)[1:3], (("top", "bottom"), ("left", "right")), ("height", "width"), strict=True
-    ):
-        (before, after), wanted = (
-            (options.pop(f"{side}_{suffix}", None) for side in sides),
-            options.pop(f"target_{target}", None),
-        )
-        before = sign * (wanted - size) - after if before is None else before
-        margins.append([before, sign * (wanted - size) - before if after is None else after])
-    choice("options", tuple(options), {(): None})
+    for axis, (start, end, extent) in enumerate([("top", "bottom", "height"), ("left", "right", "width")], 1):
+        before, after = options.pop(f"{start}_{suffix}", None), options.pop(f"{end}_{suffix}", None)
+        wanted = options.pop(f"target_{extent}", None)
+        if before is None or after is None:
+            total = sign * (wanted - sizes(x)[axis])
+            before, after = (total - after, after) if before is None else (before, total - before)
+        margins.append([before, after])
+    require(options=(list(options), []))
     return [*margins, [0, 0]]
 
 
@@ -173,17 +166,9 @@ def _crop(x: Value, **options: Any) -> Value:
     return tf.Slice(x, [a for a, _ in margins], [size - a - b for size, (a, b) in zip(sizes(x), margins, strict=True)])
 
 
-def _resize(x: Value, **options: Any) -> Value:
-    y = images.resize_images(x, **options)
-    return y if options.get("interpolation") == "nearest" else tf.cast(y, dtype_named("float32"))
-
-
-_ACTIVATIONS = {name.title().replace("_", ""): function for name, function in activations.FUNCTIONS.items()}
-
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: _activation(function) for name, function in _ACTIVATIONS.items()},
+    **{name.title().replace("_", ""): activations.on_numbers(name) for name in activations.FUNCTIONS},
     "ReLU": activations.relu,
-    "Relu": activations.relu,
     "Threshold": lambda x, threshold, default_value: tf.SelectV2(x > threshold, x, default_value),
     "MaxPool": partial(pooling.pool, True),
     "AveragePool": partial(pooling.pool, False),
@@ -206,9 +191,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "SparseCategoricalCrossentropy": _sparse_crossentropy,
     "PSNR": _psnr,
     "Unfold": _unfold,
-    "DepthToSpace": _blocks("DepthToSpace"),
-    "SpaceToDepth": _blocks("SpaceToDepth"),
-    "Resize": _resize,
+    "DepthToSpace": _blocks(tf.DepthToSpace),
+    "SpaceToDepth": _blocks(tf.SpaceToDepth),
+    "Resize": lambda x, **options: images.restored(images.resize_images(x, **options), x.dtype),
     "RGBToGrayscale": _on_images(grayscale),
     "RGBToHSV": _on_images(lambda x: tf.RGBToHSV(x)),
     "HSVToRGB": _on_images(lambda x: tf.HSVToRGB(x)),

@@ -13,14 +13,15 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import flat, i32, iota, trailing
 from tflower.dialects.tf.support import product, sizes, static
 from tflower.errors import Unsupported
-from tflower.ir import Value, as_value, dtypes
+from tflower.ir import OpDef, Value, as_value, dtypes
 from tflower.readers.keras.config import flatten, require
+from tflower.readers.keras.formulas import floating, promoted
 from tflower.readers.keras.layers import audio
 from tflower.readers.keras.layers.activations import along
 from tflower.readers.keras.layers.categories import one_hot
 from tflower.readers.keras.layers.normalization import axes_of
 from tflower.readers.keras.ops import arrays
-from tflower.readers.keras.ops.arrays import floating, promoted, reduction
+from tflower.readers.keras.ops.arrays import reduction
 from tflower.readers.keras.ops.indexing import diagonal
 
 _MOST_DIFFERENCES = 64
@@ -71,6 +72,7 @@ def _quantile(x: Value, q: Any, axis: Any = None, method: str = "linear", keepdi
     place = tf.cast(as_value(q), rows.dtype) * tf.cast(as_value(count - 1), rows.dtype)
     low, high = (tf.GatherV2(ordered, i32(op(place)), 0) for op in (tf.Floor, tf.Ceil))
     y = low + (high - low) * tf.Reshape(place - tf.Floor(place), [*sizes(place), *[1] * len(kept)])
+    y = tf.SelectV2(tf.Any_(tf.IsNan(rows), -1), np.nan, y)
     return arrays.expand_dims(y, [each + place.rank for each in axes]) if keepdims else y
 
 
@@ -122,8 +124,9 @@ def _matrix_power(x: Value, n: int) -> Value:
 def _diff(a: Value, n: int = 1, axis: int = -1) -> Value:
     if n > _MOST_DIFFERENCES:
         raise Unsupported(f"its order is above {_MOST_DIFFERENCES}")
+    subtract = tf.NotEqual if a.dtype is dtypes.bool_ else tf.Sub
     for _ in range(n):
-        a = along(axis, lambda x: x[..., 1:] - x[..., :-1], a)
+        a = along(axis, lambda x: subtract(x[..., 1:], x[..., :-1]), a)
     return a
 
 
@@ -137,6 +140,8 @@ def _matmul(x1: Any, x2: Any) -> Value:
     x, y = promoted(x1, x2)
     if 1 in (x.rank, y.rank):
         return _dot(x, y)
+    if x.dtype is dtypes.int8:
+        x, y = i32(x), i32(y)
     return tf.MatMul(x, y) if x.rank == y.rank == 2 else x @ y
 
 
@@ -163,25 +168,24 @@ def _cross(x1: Any, x2: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, 
     return arrays.move_axes(a * d - b * c, -1, axes[2])
 
 
-def _segment(name: str) -> Callable[..., Value]:
+def _segment(op: OpDef[Value]) -> Callable[..., Value]:
     def reduced(data: Value, segment_ids: Any, num_segments: int | None = None, sorted: bool = False) -> Value:
         ids = i32(segment_ids)
-        y: Value = getattr(tf, name)(data, ids, tf.Max(ids, 0) + 1 if num_segments is None else num_segments)
-        return y
+        return op(data, ids, tf.Max(ids, 0) + 1 if num_segments is None else num_segments)
 
     return reduced
 
 
 def _parts(z: Value) -> list[Value]:
-    return [tf.Real(z), tf.Imag(z)]
+    return list(tf.complex_parts(z))
 
 
-def _fourier(name: str) -> Callable[..., list[Value]]:
-    return lambda x: _parts(getattr(tf, name)(tf.Complex(*x)))
+def _fourier(op: OpDef[Value]) -> Callable[..., list[Value]]:
+    return lambda x: _parts(op(tf.from_parts(*x)))
 
 
-def _complex(name: str, if_real: Callable[[Value], Value]) -> Callable[..., Value]:
-    return lambda x: getattr(tf, name)(x) if x.dtype.kind == "complex" else if_real(x)
+def _complex(op: OpDef[Value], if_real: Callable[[Value], Value]) -> Callable[..., Value]:
+    return lambda x: op(x, Tout=tf.part_dtype(x.dtype)) if x.dtype.kind == "complex" else if_real(x)
 
 
 def _cholesky(x: Value, upper: bool = False) -> Value:
@@ -226,9 +230,12 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Einsum": lambda *operands, subscripts: arrays.einsum(subscripts, *operands),
     "Kron": _kron,
     "Cross": _cross,
-    "Trace": lambda x, offset=0, axis1=0, axis2=1: tf.Sum(diagonal(x, offset, axis1, axis2), -1),
+    "Trace": lambda x, offset=0, axis1=0, axis2=1: tf.Sum(diagonal(arrays.summable(x), offset, axis1, axis2), -1),
     "CDist": lambda x, y: arrays.norm(tf.ExpandDims(x, -2) - tf.ExpandDims(y, -3), axis=-1),
-    **{f"Segment{kind}": _segment(f"UnsortedSegment{kind}") for kind in ("Sum", "Max", "Min", "Prod")},
+    "SegmentSum": _segment(tf.UnsortedSegmentSum),
+    "SegmentMax": _segment(tf.UnsortedSegmentMax),
+    "SegmentMin": _segment(tf.UnsortedSegmentMin),
+    "SegmentProd": _segment(tf.UnsortedSegmentProd),
     "Det": lambda x: tf.MatrixDeterminant(x),
     "Slogdet": lambda x: tf.LogMatrixDeterminant(x),
     "Logdet": lambda x: tf.LogMatrixDeterminant(x)[1],
@@ -238,14 +245,16 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "SolveTriangular": lambda a, b, lower=False: _solver(partial(tf.MatrixTriangularSolve, lower=lower), a, b),
     "ExtractSequences": audio.frames,
     "STFT": audio.stft,
-    **{name: _fourier(op) for name, op in (("FFT", "FFT"), ("FFT2", "FFT2D"), ("IFFT2", "IFFT2D"))},
+    "FFT": _fourier(tf.FFT),
+    "FFT2": _fourier(tf.FFT2D),
+    "IFFT2": _fourier(tf.IFFT2D),
     "RFFT": lambda x, fft_length=None: _parts(tf.RFFT(x, [fft_length or sizes(x)[-1]])),
-    "IRFFT": lambda x, fft_length=None: tf.IRFFT(tf.Complex(*x), [fft_length or 2 * (sizes(x[0])[-1] - 1)]),
-    "Real": _complex("Real", lambda x: x),
-    "Imag": _complex("Imag", tf.ZerosLike),
-    "Angle": _complex("Angle", lambda x: tf.cast(x < 0, floating(x).dtype) * np.pi),
-    **dict.fromkeys(["Conj", "Conjugate"], _complex("Conj", lambda x: x)),
-    "Polar": lambda abs_, angle: tf.Complex(abs_ * tf.Cos(angle), abs_ * tf.Sin(angle)),
+    "IRFFT": lambda x, fft_length=None: tf.IRFFT(tf.from_parts(*x), [fft_length or 2 * (sizes(x[0])[-1] - 1)]),
+    "Real": _complex(tf.Real, lambda x: x),
+    "Imag": _complex(tf.Imag, tf.ZerosLike),
+    "Angle": _complex(tf.Angle, lambda x: tf.cast(x < 0, floating(x).dtype) * np.pi),
+    **dict.fromkeys(["Conj", "Conjugate"], lambda x: tf.Conj(x)),
+    "Polar": lambda abs_, angle: tf.from_parts(abs_ * tf.Cos(angle), abs_ * tf.Sin(angle)),
     "ViewAsComplex": lambda x: tf.Complex(*arrays.unstack(tf.cast(x, dtypes.float32), 2, -1)),
     "ViewAsReal": lambda x: tf.Pack(_parts(x), axis=-1),
 }

@@ -7,40 +7,32 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import axis_index, sizes
+from tflower.dialects.tf.extents import f32, i32
+from tflower.dialects.tf.support import axis_index, product, sizes
 from tflower.errors import Unsupported
 from tflower.ir import REGISTRY, Effect, OpDef, PartialShape, Type, Value, as_value, const, dtypes
 from tflower.readers.keras.config import dtype_named, few, flatten, require
+from tflower.readers.keras.formulas import divisible, promoted, saturate_cast, unit_length, variance_of
 from tflower.readers.keras.layer import Layer
-from tflower.readers.keras.layers import activations, audio, images
-from tflower.readers.keras.layers.normalization import unit_length
-from tflower.readers.keras.ops import arrays, networks
+from tflower.readers.keras.layers import activations, audio, convolution, images, pooling
+from tflower.readers.keras.ops import arrays, networks, numerics
 from tflower.readers.keras.ops.arrays import indices, reduction, typed
 
 Function = Callable[..., Any]
 
 _ADVICE = "Export a SavedModel and convert that."
-_PREFIXES = (
-    "compat.v1.",
-    "compat.v2.",
-    "math.",
-    "nn.",
-    "linalg.",
-    "dtypes.",
-    "bitwise.",
-    "signal.",
-    "image.",
-    "__operators__.",
-)
+# A function is known by its name without these. `tf.image.transpose` is not `tf.transpose`, so "image." stays.
+_PREFIXES = ("compat.v1.", "compat.v2.", "math.", "nn.", "linalg.", "dtypes.", "bitwise.", "signal.", "__operators__.")
 # Functions that are one op, whose operands and attributes they take in the op's order, or by its names.
 _SAME_NAME = """
     abs acos acosh add_n asin asinh atan atan2 atanh ceil cos cosh digamma erf erfc exp expm1 floor is_finite is_inf
     is_nan lgamma log log1p maximum minimum pow reciprocal rint round rsqrt sigmoid sign sin sinh softplus softsign
     sqrt square squared_difference tan tanh xdivy xlogy equal not_equal less less_equal greater greater_equal
     logical_and logical_or logical_not bitwise_and bitwise_or bitwise_xor left_shift right_shift invert relu relu6
-    elu selu leaky_relu identity stop_gradient clip_by_value cumsum cumprod roll complex real imag conj angle cholesky
+    elu selu leaky_relu identity stop_gradient clip_by_value cumsum cumprod roll cholesky
 """
 _OTHER_NAME = {
     "add": "AddV2", "subtract": "Sub", "multiply": "Mul", "negative": "Neg", "realdiv": "RealDiv",
@@ -48,7 +40,7 @@ _OTHER_NAME = {
     "divide_no_nan": "DivNoNan",
     "multiply_no_nan": "MulNoNan", "reverse": "ReverseV2", "inv": "MatrixInverse", "det": "MatrixDeterminant",
     "band_part": "MatrixBandPart", "fft": "FFT", "ifft": "IFFT", "fft2d": "FFT2D", "ifft2d": "IFFT2D",
-    "rgb_to_hsv": "RGBToHSV", "hsv_to_rgb": "HSVToRGB",
+    "image.rgb_to_hsv": "RGBToHSV", "image.hsv_to_rgb": "HSVToRGB",
 }  # fmt: skip
 _DTYPES = {"FLOAT": "float32", "DOUBLE": "float64", "HALF": "float16"}
 # Attributes that say what the operands already do, or how to schedule the op.
@@ -89,9 +81,11 @@ def _by_schema(definition: OpDef[Any], first: Any, **given: Any) -> Any:
         given.setdefault("axis", 0)
     attributes = {key: given.pop(key) for key in schema.attributes if key in given}
     rest = schema.operands[1:]
-    return definition(
-        first, *([given[key] for key in rest] if set(rest) == set(given) else given.values()), **attributes
-    )
+    if len(rest) == len(given) == 1:  # a function may call its second operand otherwise than its op does
+        return definition(first, *given.values(), **attributes)
+    if set(rest) != set(given):
+        raise Unsupported(f"its arguments {sorted(given)} are not known", _ADVICE)
+    return definition(first, *[given[key] for key in rest], **attributes)
 
 
 def _node(definition: OpDef[Any], config: dict[str, Any], inputs: Any) -> Any:
@@ -126,15 +120,13 @@ def _attribute(value: dict[str, Any]) -> Any:
 
 def _true_divide(x: Any, y: Any) -> Value:
     a, b = (as_value(each, (x if isinstance(x, Value) else y).dtype) for each in (x, y))
-    if a.dtype.is_integer:
-        a, b = (tf.cast(each, dtypes.float32 if a.dtype.bits <= 16 else dtypes.float64) for each in (a, b))
-    return a / b
+    return divisible(a) / divisible(b)
 
 
 def _matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, adjoint_a: bool = False,
             adjoint_b: bool = False, a_is_sparse: bool = False, b_is_sparse: bool = False, grad_a: bool = False,
             grad_b: bool = False) -> Value:  # fmt: skip
-    x, y = arrays.promoted(*[as_value(each, (a if isinstance(a, Value) else b).dtype) for each in (a, b)])
+    x, y = promoted(*[as_value(each, (a if isinstance(a, Value) else b).dtype) for each in (a, b)])
     x, y = (arrays.swap_axes(each, -1, -2) if flag else each for each, flag in ((x, transpose_a), (y, transpose_b)))
     return tf.BatchMatMulV2(x, y, adj_x=adjoint_a, adj_y=adjoint_b)
 
@@ -147,10 +139,11 @@ def _split(value: Value, num_or_size_splits: Any, axis: int = 0, num: int | None
 
 
 def _one_hot(
-    ids: Value, depth: Any, on_value: Any = 1.0, off_value: Any = None, axis: int = -1, dtype: Any = None
+    ids: Value, depth: Any, on_value: Any = None, off_value: Any = None, axis: int = -1, dtype: Any = None
 ) -> Value:
-    on = typed(on_value, dtype)
-    return tf.OneHot(ids, depth, on, as_value(off_value or 0, on.dtype), axis=axis)
+    like = typed(next((each for each in (on_value, off_value) if each is not None), 1.0), dtype)
+    on, off = 1 if on_value is None else on_value, 0 if off_value is None else off_value
+    return tf.OneHot(ids, depth, as_value(on, like.dtype), as_value(off, like.dtype), axis=axis)
 
 
 def _gather(
@@ -172,20 +165,37 @@ def _resize(
     return y if method == "nearest" else tf.cast(y, dtypes.float32)
 
 
-def _v1_resize(op: str) -> Function:
-    return lambda x, size, **options: getattr(tf, op)(x, indices(size), **options)
+def _v1_resize(op: OpDef[Value]) -> Function:
+    return lambda x, size, **options: op(x, indices(size), **options)
 
 
-def _pool(op: str) -> Function:
-    def pooled(x: Value, ksize: Any, strides: Any, padding: str, data_format: str = "NHWC") -> Value:
-        require(data_format=(data_format, "NHWC"))
-        window, steps = (
-            each if len(each) == 4 else [1, each[0], each[-1], 1] for each in map(flatten, (ksize, strides))
-        )
-        y: Value = getattr(tf, op)(x, ksize=window, strides=steps, padding=padding)
-        return y
+def _per_image_axis(value: Any, x: Value) -> list[int]:
+    """A window, a stride or a rate, which may also be given for the batch and the channels."""
+    values = flatten(value)
+    if len(values) == x.rank:
+        require(batch_and_channel_steps=([values[0], values[-1]], [1, 1]))
+        return values[1:-1]
+    return values * (x.rank - 2) if len(values) == 1 else values
 
-    return pooled
+
+def _pool(is_max: bool, x: Value, ksize: Any, strides: Any, padding: str, data_format: str = "NHWC") -> Value:
+    require(channels_first=(data_format.startswith("NC"), False))
+    return pooling.pool(is_max, x, _per_image_axis(ksize, x), _per_image_axis(strides, x), padding)
+
+
+def _conv2d(
+    x: Value, strides: Any, padding: str, filter: Any = None, filters: Any = None, data_format: str = "NHWC",
+    dilations: Any = 1, use_cudnn_on_gpu: bool = True,
+) -> Value:  # fmt: skip
+    require(data_format=(data_format, "NHWC"), rank=(x.rank, 4))
+    kernel = as_value(filters if filter is None else filter, x.dtype)
+    return convolution.convolve(x, kernel, _per_image_axis(strides, x), padding, _per_image_axis(dilations, x))
+
+
+def _standardized(image: Value) -> Value:
+    x, axes = tf.cast(image, dtypes.float32), [-3, -2, -1]
+    floor = tf.Rsqrt(f32(product(sizes(x)[-3:])))
+    return (x - tf.Mean(x, axes, keep_dims=True)) / tf.Maximum(tf.Sqrt(variance_of(x, axes)), floor)
 
 
 def _position(op: OpDef[Value]) -> Function:
@@ -200,7 +210,7 @@ def _like(fill: int) -> Function:
 
 
 def _range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> Value:
-    return typed(tf.Range(*arrays.promoted(*((0, start) if limit is None else (start, limit)), delta)), dtype)
+    return typed(tf.Range(*promoted(*((0, start) if limit is None else (start, limit)), delta)), dtype)
 
 
 def _stft(
@@ -217,6 +227,12 @@ def _grayscale(x: Value) -> Value:
     return networks.grayscale(x)
 
 
+def _norm(x: Value, ord: Any = "euclidean", axis: Any = None, keepdims: bool = False) -> Value:
+    if axis is not None:
+        return arrays.norm(x, ord, axis, keepdims)
+    return tf.Reshape(arrays.norm(tf.Reshape(x, [-1]), ord), np.ones(x.rank if keepdims else 0, np.int32))
+
+
 def _is_descending(direction: str) -> bool:
     return direction.upper() == "DESCENDING"
 
@@ -230,7 +246,7 @@ _REDUCTIONS = {
     "all": tf.All,
     "any": tf.Any_,
 }
-_OTHER_IN_V1 = ("where", "resize", "resize_images", "max_pool", "avg_pool")
+_OTHER_IN_V1 = ("where", "image.resize")
 
 _FUNCTIONS: dict[str, Function] = {
     **{f"reduce_{name}": reduction(op) for name, op in _REDUCTIONS.items()},
@@ -238,16 +254,14 @@ _FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(["silu", "swish"], lambda x, beta=1.0: x * tf.Sigmoid(x if beta == 1 else x * beta)),
     **dict.fromkeys(["truediv", "divide"], _true_divide),
     **dict.fromkeys(["cast", "convert_to_tensor"], lambda x, dtype=None, dtype_hint=None: typed(x, dtype)),
-    **dict.fromkeys(["max_pool", "max_pool2d"], _pool("MaxPool")),
-    **dict.fromkeys(["avg_pool", "avg_pool2d"], _pool("AvgPool")),
+    **dict.fromkeys(["max_pool", "max_pool1d", "max_pool2d", "max_pool3d"], partial(_pool, True)),
+    **dict.fromkeys(["avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d"], partial(_pool, False)),
     "getitem": lambda x, slice_spec: arrays.subscript(x, slice_spec),
     "reduce_std": arrays.deviation,
     "reduce_variance": arrays.variance,
     "reduce_logsumexp": arrays.logsumexp,
     "moments": arrays.moments,
-    "norm": lambda x, ord="euclidean", axis=None, keepdims=False: (
-        arrays.norm(x, ord, axis, keepdims) if axis is not None or keepdims else arrays.norm(tf.Reshape(x, [-1]), ord)
-    ),
+    "norm": _norm,
     "l2_normalize": lambda x, axis=None, epsilon=1e-12: unit_length(x, arrays.axes_or_all(x, axis), epsilon),
     "logical_xor": lambda x, y: tf.NotEqual(x, y),
     "scalar_mul": lambda scalar, x: tf.Mul(scalar, x),
@@ -257,7 +271,7 @@ _FUNCTIONS: dict[str, Function] = {
     "top_k": lambda x, k=1, sorted=True, index_type="int32": tf.TopKV2(x, k, index_type=dtype_named(index_type)),
     "sort": lambda x, axis=-1, direction="": arrays.argsort(x, axis, _is_descending(direction), keys=False),
     "argsort": lambda x, axis=-1, direction="", stable=False: arrays.argsort(x, axis, _is_descending(direction)),
-    "saturate_cast": lambda x, dtype: images.saturate_cast(x, dtype_named(dtype)),
+    "saturate_cast": lambda x, dtype: saturate_cast(x, dtype_named(dtype)),
     "matmul": _matmul,
     "tensordot": lambda a, b, axes: arrays.tensordot(a, b, axes),
     "matrix_transpose": lambda a: arrays.swap_axes(a, -1, -2),
@@ -280,7 +294,7 @@ _FUNCTIONS: dict[str, Function] = {
         x, indices(begin), indices(end), strides or [1] * len(begin), **masks
     ),
     "tile": lambda x, multiples: tf.Tile(x, indices(multiples)),
-    "repeat": arrays.repeat,
+    "repeat": arrays.repeat_elements,
     "pad": lambda x, paddings, mode="constant", constant_values=0: arrays.pad(x, paddings, mode, constant_values),
     "gather": _gather,
     "gather_nd": _gather_nd,
@@ -298,12 +312,19 @@ _FUNCTIONS: dict[str, Function] = {
     "range": _range,
     "depth_to_space": lambda x, **options: tf.DepthToSpace(x, **options),
     "space_to_depth": lambda x, **options: tf.SpaceToDepth(x, **options),
-    "resize": _resize,
-    "resize_bilinear": _v1_resize("ResizeBilinear"),
-    "resize_nearest_neighbor": _v1_resize("ResizeNearestNeighbor"),
-    "rgb_to_grayscale": _grayscale,
-    "grayscale_to_rgb": lambda x: tf.ConcatV2([x] * 3, -1),
-    "extract_patches": lambda x, sizes, **options: tf.ExtractImagePatches(x, ksizes=sizes, **options),
+    "image.resize": _resize,
+    "image.resize_bilinear": _v1_resize(tf.ResizeBilinear),
+    "image.resize_nearest_neighbor": _v1_resize(tf.ResizeNearestNeighbor),
+    "image.rgb_to_grayscale": _grayscale,
+    "image.grayscale_to_rgb": lambda x: tf.ConcatV2([x] * 3, -1),
+    "image.extract_patches": lambda x, sizes, **options: tf.ExtractImagePatches(x, ksizes=sizes, **options),
+    "image.transpose": lambda x: arrays.swap_axes(x, -3, -2),
+    "image.flip_left_right": lambda x: tf.ReverseV2(x, [-2]),
+    "image.flip_up_down": lambda x: tf.ReverseV2(x, [-3]),
+    "image.per_image_standardization": _standardized,
+    "conv2d": _conv2d,
+    "complex": lambda real, imag: tf.from_parts(*promoted(real, imag)),
+    **{name: numerics.OPERATIONS[name.title()] for name in ("real", "imag", "conj", "angle")},
     "rfft": lambda x, fft_length=None: tf.RFFT(x, fft_length or sizes(x)[-1:]),
     "stft": _stft,
 }  # fmt: skip

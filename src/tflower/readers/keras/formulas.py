@@ -1,0 +1,98 @@
+"""Small formulas that layers and operations share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects import tf
+from tflower.dialects.tf.extents import iota
+from tflower.dialects.tf.support import Extent, product, sizes
+from tflower.ir import DType, Value, as_value, const, dtypes
+
+EPSILON = 1e-7  # keras.backend.epsilon()
+_KINDS = {"bool": 0, "uint": 1, "int": 1, "float": 2, "complex": 3}
+_OF_NUMBERS = {bool: dtypes.bool_, int: dtypes.int32, float: dtypes.float32}
+
+
+def promoted(*operands: Any) -> list[Value]:
+    """The operands in one dtype, as Keras 3 picks it. Python numbers give way to tensors of their kind."""
+    tensors = [x for x in operands if type(x) not in _OF_NUMBERS]
+    values = [as_value(np.float32(x) if isinstance(x, np.float64) else x) for x in tensors]
+    highest = max([_kind(value.dtype) for value in values], default=-1)
+    of_numbers = [_OF_NUMBERS[type(x)] for x in operands if type(x) in _OF_NUMBERS]
+    dtype = _common([value.dtype for value in values] + [each for each in of_numbers if _kind(each) > highest])
+    rest = iter(values)
+    return [const(x, dtype) if type(x) in _OF_NUMBERS else tf.cast(next(rest), dtype) for x in operands]
+
+
+def _kind(dtype: DType) -> int:
+    return _KINDS.get(dtype.kind, len(_KINDS))
+
+
+def _common(candidates: Sequence[DType]) -> DType:
+    highest = max(map(_kind, candidates))
+    found = list(dict.fromkeys(dtype for dtype in candidates if _kind(dtype) == highest))
+    if len(found) == 1:
+        return found[0]
+    if dtypes.bfloat16 in found:
+        return dtypes.float64 if dtypes.float64 in found else dtypes.float32
+    return dtypes.from_numpy(np.result_type(*[dtype.numpy for dtype in found]))
+
+
+def floating(x: Any) -> Value:
+    value = as_value(x)
+    return value if value.dtype.kind in ("float", "complex") else tf.cast(value, dtypes.float32)
+
+
+def divisible(x: Value) -> Value:
+    """As TensorFlow's `/` takes it: integers become floats that hold them."""
+    return tf.cast(x, dtypes.float32 if x.dtype.bits <= 16 else dtypes.float64) if x.dtype.is_integer else x
+
+
+def widened(x: Value) -> Value:
+    """In floats of at least 32 bits, as Keras computes statistics."""
+    return x if x.dtype is dtypes.float64 else tf.cast(x, dtypes.float32)
+
+
+def saturate_cast(x: Value, dtype: DType) -> Value:
+    if x.dtype is dtype or not (dtype.is_integer or (dtype.is_float and dtype.bits < x.dtype.bits)):
+        return tf.cast(x, dtype)
+    (low, high), (lowest, highest) = _range_of(dtype), _range_of(x.dtype)
+    low, high = max(low, lowest), min(high, highest)
+    if x.dtype.is_float and float(nearest := np.array(high, x.dtype.numpy)) > high:
+        high = float(np.nextafter(nearest, np.zeros_like(nearest)))
+    return tf.cast(tf.ClipByValue(x, low, high), dtype)
+
+
+def _range_of(dtype: DType) -> tuple[float, float]:
+    if dtype.is_float:
+        return -(largest := float(np.finfo(dtype.numpy).max)), largest
+    return tf.extreme(dtype, highest=False), tf.extreme(dtype, highest=True)
+
+
+def unit_length(x: Value, axis: Any, floor: float) -> Value:
+    return x * tf.Rsqrt(tf.Maximum(tf.Sum(tf.Square(x), axis, keep_dims=True), floor))
+
+
+def variance_of(x: Value, axes: Sequence[int], keep_dims: bool = True) -> Value:
+    wide = widened(x)
+    squares = tf.Square(wide - tf.Mean(wide, axes, keep_dims=True))
+    return tf.cast(tf.Mean(squares, axes, keep_dims=keep_dims), x.dtype)
+
+
+def lag(queries: Extent, keys: Extent) -> Value:
+    """For each query and key, how many steps earlier the key is."""
+    return tf.ExpandDims(iota(queries), 1) - iota(keys)
+
+
+def repeat(x: Value, count: int, axis: int) -> Value:
+    """Each element `count` times in a row."""
+    if count == 1:
+        return x
+    shape = sizes(x)
+    blocks = tf.Reshape(x, [product(shape[: axis + 1]), 1, product(shape[axis + 1 :])])
+    shape[axis] = shape[axis] * count
+    return tf.Reshape(tf.Tile(blocks, [1, count, 1]), shape)

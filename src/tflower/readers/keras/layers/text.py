@@ -1,0 +1,145 @@
+"""Vocabularies, and the splitting of text into their tokens."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects import tf
+from tflower.dialects.tf.extents import flat, i32, iota, length
+from tflower.dialects.tf.support import sizes
+from tflower.errors import InvalidModel, Unsupported
+from tflower.ir import Value, const, dtypes
+from tflower.readers.keras.config import choice, few, require
+from tflower.readers.keras.layer import Layer
+from tflower.readers.keras.layers.categories import encoded, hashed
+from tflower.readers.keras.registry import built_in
+
+_PUNCTUATION = "[" + "".join("\\" + mark for mark in string.punctuation) + "]"
+_NOT_SAVED = "Save the model as .keras, or export a SavedModel."
+
+
+class Vocabulary:
+    """Numbers the mask token if it has a number, then the buckets for unknown tokens, then the ordinary tokens."""
+
+    def __init__(self, layer: Layer, given: Any, size: int | None, mode: str, mask: Any, unknown: Sequence[Any]):
+        self._layer, self._mask, self._buckets = layer, mask, len(unknown)
+        self.dtype = dtypes.int64 if layer.kind == "IntegerLookup" else dtypes.string
+        self._first_bucket = int(mask is not None and mode == "int")
+        self._special = [mask] * self._first_bucket + list(unknown)
+        tokens = self._saved(given)
+        self.tokens = tokens if tokens[: len(self._special)] == self._special else self._special + tokens
+        if size not in (None, 0, len(self.tokens)):
+            raise InvalidModel(f"its vocabulary has {len(self.tokens)} tokens instead of {size}")
+
+    def _saved(self, given: Any) -> list[Any]:
+        """Keras writes the tokens that adapt() found to a file, with the line ends of its system."""
+        if given is not None and not isinstance(given, str):
+            return [each.decode() if isinstance(each, bytes) else each for each in np.asarray(given, object).tolist()]
+        saved = self._layer.reading.saved.weights.asset(self._layer, "vocabulary.txt")
+        if saved is None:
+            raise Unsupported("its vocabulary is not in the file", _NOT_SAVED)
+        lines = re.split("\r?\n", saved.decode())
+        return lines if self.dtype is dtypes.string else [int(line) for line in lines]
+
+    def numbers(self, x: Value, hashes: bool = True, salt: Any = None) -> Value:
+        """A token that has no number gets -1, which no encoding counts."""
+        start = len(self._special)
+        table = self._layer.reading.table(self._layer.path, self.tokens[start:], self.dtype, start)
+        found = tf.LookupTableFindV2(table, x, const(-1, dtypes.int64))
+        if self._buckets > 1:
+            bucket = hashed(x, self._buckets, salt) if hashes else x % self._buckets
+            found = tf.SelectV2(found < 0, bucket + self._first_bucket, found)
+        elif self._buckets:
+            found = tf.SelectV2(found < 0, self._first_bucket, found)
+        return found if self._mask is None else tf.SelectV2(tf.Equal(x, self._mask), self._first_bucket - 1, found)
+
+    def depth(self, max_tokens: int | None, pad_to_max_tokens: bool) -> int:
+        return max_tokens if pad_to_max_tokens and max_tokens else len(self.tokens)
+
+
+def _scaled(layer: Layer, counts: Value, mode: str) -> Value:
+    """Counts in the dtype that Keras gives them, times their inverse document frequencies if the mode has those."""
+    if mode != "tf_idf":
+        return tf.cast(counts, dtypes.float32 if layer.generation == 2 else dtypes.int64)
+    weights = layer.reading.saved.weights.named(layer, "idf_weights")
+    if weights is None:
+        raise Unsupported("its TF-IDF weights are not in the file", _NOT_SAVED)
+    return tf.cast(counts, weights.dtype) * const(weights)
+
+
+@built_in("IntegerLookup", "StringLookup", autocast=False)
+def lookup(
+    layer: Layer, x: Value, *, vocabulary: Any = None, max_tokens: int | None = None, num_oov_indices: int = 1,
+    mask_token: Any = None, oov_token: Any = None, invert: bool = False, output_mode: str = "int", sparse: bool = False,
+    pad_to_max_tokens: bool = False, oov_method: str = "floormod", salt: Any = None, encoding: str | None = None,
+    idf_weights: Any = None, vocabulary_dtype: Any = None, vocabulary_size: int | None = None,
+    has_input_vocabulary: bool = False,
+) -> Value:  # fmt: skip
+    require(encoding=(encoding or "utf-8", "utf-8"), sparse=(sparse, False))
+    known = Vocabulary(layer, vocabulary, vocabulary_size, output_mode, mask_token, [oov_token] * few(num_oov_indices))
+    if invert:
+        x, count = tf.cast(x, dtypes.int64), len(known.tokens)
+        places = tf.SelectV2((x >= 0) & (x < count), x, count)
+        return tf.GatherV2(const([*known.tokens, oov_token], known.dtype), places, 0)
+    if known.dtype is dtypes.string:
+        numbers = known.numbers(x, salt=salt)
+    else:
+        hashes = choice("oov_method", oov_method, {"floormod": False, "farmhash": True})
+        numbers = known.numbers(tf.cast(x, known.dtype), hashes, salt)
+    if output_mode == "int":
+        return numbers
+    mode, depth = "count" if output_mode == "tf_idf" else output_mode, known.depth(max_tokens, pad_to_max_tokens)
+    return _scaled(layer, encoded(numbers, mode, depth, dtypes.float32, sparse), output_mode)
+
+
+def _standardized(x: Value, standardize: Any) -> Value:
+    steps = {None: "", "lower": "lower", "strip_punctuation": "strip", "lower_and_strip_punctuation": "lower strip"}
+    if isinstance(standardize, dict) or standardize not in steps:
+        raise Unsupported("it standardizes text with a function of its own", "Export a SavedModel and convert that.")
+    x = tf.StringLower(x) if "lower" in steps[standardize] else x
+    return tf.StaticRegexReplace(x, pattern=_PUNCTUATION, rewrite="") if "strip" in steps[standardize] else x
+
+
+def _tokens(texts: Value, split: Any) -> tuple[Value, Value]:
+    """All the tokens of a vector of texts, and where each text's begin and end."""
+    if split == "character":
+        splits, codes = tf.UnicodeDecode(texts, input_encoding="UTF-8")
+        return tf.UnicodeEncode(codes, iota(length(codes) + 1), output_encoding="UTF-8"), i32(splits)
+    if split != "whitespace":
+        raise Unsupported("it does not split text at whitespace or into characters", "Export a SavedModel instead.")
+    places, tokens, _ = tf.StringSplitV2(texts, b"")
+    return tokens, flat(tf.LowerBound(i32(places)[None, :, 0], iota(length(texts) + 1)[None]))
+
+
+@built_in("TextVectorization", autocast=False)
+def text_vectorization(
+    layer: Layer, x: Value, *, standardize: Any, split: Any, ngrams: Any, output_mode: str,
+    output_sequence_length: int | None, max_tokens: int | None, pad_to_max_tokens: bool, vocabulary: Any = None,
+    vocabulary_size: int | None = None, idf_weights: Any = None, sparse: bool = False, ragged: bool = False,
+    encoding: str = "utf-8",
+) -> Value:  # fmt: skip
+    require(encoding=(encoding, "utf-8"), sparse=(sparse, False), ragged=(ragged, False))
+    if not (x.rank == 1 or x.shape[1:] == (1,)):
+        raise Unsupported("its input is not one text for each sample")
+    known, samples = Vocabulary(layer, vocabulary, vocabulary_size, output_mode, "", ["[UNK]"]), sizes(x)[0]
+    tokens, splits = _tokens(_standardized(flat(x), standardize), split)
+    if ngrams is not None:
+        widths = list(range(1, few(ngrams) + 1)) if isinstance(ngrams, int) else ngrams
+        tokens, splits = tf.StringNGrams(
+            tokens, splits, separator=" ", ngram_widths=widths, left_pad="", right_pad="", pad_width=0,
+            preserve_short_sequences=False,
+        )  # fmt: skip
+    numbers = known.numbers(tokens)
+    if output_mode == "int":
+        shape = [samples, output_sequence_length or -1]
+        return tf.RaggedTensorToTensor(shape, numbers, 0, [splits], row_partition_types=["ROW_SPLITS"])
+    is_binary = choice("output_mode", output_mode, {"multi_hot": True, "count": False, "tf_idf": False})
+    rows = flat(tf.UpperBound(splits[None, 1:], iota(length(numbers))[None]))
+    cells, shape = tf.Pack([rows, i32(numbers)], axis=1), [samples, known.depth(max_tokens, pad_to_max_tokens)]
+    counts = tf.ScatterNd(cells, tf.OnesLike(rows), shape)
+    return _scaled(layer, tf.Minimum(counts, 1) if is_binary else counts, output_mode)
