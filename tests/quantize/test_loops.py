@@ -91,3 +91,24 @@ def test_a_signature_without_samples_keeps_float_activations(tmp_path):
     done = Quantized(source, tmp_path, "int8", calibration=feeds((2, 32), range(8)))
     assert [types[:2] for types in done.operand_types("FULLY_CONNECTED")] == [["int8", "int8"], ["float32", "int8"]]
     assert "No sample fits 'other'" in done.notes
+
+
+def test_a_signature_without_samples_has_its_weights_bounded(tmp_path):
+    main, other = traced([2, 32])(lambda x: x @ W), traced([2, 64])(lambda x: x @ U)
+    source = saved(tmp_path, tf.Module(), main=main, other=other)
+    done = Quantized(source, tmp_path, "int4", calibration=feeds((2, 32), range(8)), max_error=0.03)
+    assert "int4" not in done.types
+
+
+@pytest.mark.parametrize(("step", "is_held"), [(0.01, True), (1e-5, False)])
+def test_a_loop_that_rounding_keeps_from_ending(tmp_path, step, is_held):
+    @traced([2])
+    def main(x):
+        return tf.while_loop(lambda y: y[0] < 1, lambda y: [y + step], [x])[0]
+
+    source, given = saved(tmp_path, tf.Module(), main=main), [[np.float32([1 - 20.5 * step, 50])]]
+    if is_held:
+        assert Quantized(source, tmp_path, "int8", calibration=given, integer_only=True).error(given) < 0.01
+    else:
+        with pytest.raises(tflower.TflowerError, match="keeps a loop in it from ending"):
+            Quantized(source, tmp_path, "int8", calibration=given, integer_only=True)

@@ -7,6 +7,7 @@ Either makes the readers' weights less even, so the factors are chosen by the no
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,10 +22,13 @@ from tflower.quantize.calibration import Statistics
 from tflower.quantize.kernels import activations, is_layer, layer_input
 from tflower.quantize.plan import Ladders, Precision
 
-_SAMPLED_FILTERS = 96
+_SAMPLED_FILTERS = 96  # of a layer, which are enough to estimate its noise
 _WIDEST_RATIO = 32  # a channel that the samples barely reach may be larger on other inputs
 _FEWEST_ROWS = 256  # fewer tell too little of each channel's range
 _EQUALIZING_GAIN, _SMOOTHING_GAIN = 0.9, 0.8  # the most noise that may be left; smoothing costs an op
+# The powers of the channels' sizes to try dividing by. Stopping short of 1 leaves small channels room to grow.
+_EQUALIZING_POWERS, _SMOOTHING_POWERS = (0, 0.25, 0.5), (0, 0.25, 0.5, 0.75)
+_ROW_DEVIATIONS = 2.5  # with dynamic ranges each row has its own, which typically reaches so far from the mean
 _DYNAMIC = (Precision.DYNAMIC, Precision.INT4)
 # For a positive factor, these give f(factor * x) = factor * f(x).
 _HOMOGENEOUS = frozenset([
@@ -54,12 +58,8 @@ def balance(module: Module, ladders: Ladders, statistics: dict[Value, Statistics
                     _equalize(members, statistics)
         readers: dict[Value, list[Op]] = {}
         for op in function.body:
-            if (
-                op.definition is tfl.fully_connected
-                and op in ladders
-                and ladders[op][0] in _DYNAMIC
-                and owns_weights(op)
-            ):
+            is_dynamic = op in ladders and ladders[op][0] in _DYNAMIC
+            if op.definition is tfl.fully_connected and is_dynamic and owns_weights(op):
                 readers.setdefault(op.operands[0], []).append(op)
         for value, layers in readers.items():
             _smooth(value, layers, ladders[layers[0]][0].weight_bits, statistics)
@@ -115,9 +115,8 @@ def _connected(start: Value) -> tuple[list[Value], bool]:
                 is_closed &= op is not None and is_layer(op) and _is_linear(op) and _channels(value) == _channels(start)
             else:
                 is_closed &= op is not None and _reads_channels(op, value)
-    return members, is_closed and _channels(start) > 1 and all(
-        _channels(x) % _channels(start) == 0 for x in members if _channels(start)
-    )
+    channels = _channels(start)
+    return members, is_closed and channels > 1 and all(_channels(x) % channels == 0 for x in members)
 
 
 class _Reader(NamedTuple):
@@ -132,7 +131,7 @@ class _Reader(NamedTuple):
 def _reader(op: Op, found: Statistics) -> _Reader:
     weights = op.operands[1].require_constant("weights")
     is_depthwise = op.definition is tfl.depthwise_conv_2d
-    some = weights[:: -(-len(weights) // _SAMPLED_FILTERS)]
+    some = weights[:: math.ceil(len(weights) / _SAMPLED_FILTERS)]
     filters = np.abs(some).reshape(len(some), -1, weights.shape[-1])
     gains = np.square(filters, dtype=np.float64).sum((0, 1))
     total = gains @ found.square + 1e-30
@@ -192,9 +191,7 @@ def _equalize(members: list[Value], statistics: dict[Value, Statistics]) -> None
         for value in rounded
     ])  # fmt: skip
     readers = [_reader(op, statistics[value]) for op, value in layers]
-    factors, left = _best_factors(
-        extents, readers, 8, powers=(0, 0.25, 0.5)
-    )  # going halfway leaves small channels room
+    factors, left = _best_factors(extents, readers, 8, _EQUALIZING_POWERS)
     if left > _EQUALIZING_GAIN:
         return
     for value in members:
@@ -234,9 +231,7 @@ def _is_unpadded(op: Op) -> bool:
 def _add_to_bias(op: Op, amounts: Array) -> None:
     bias = op.operands[-1].tensor
     with Builder.ahead_of(op):
-        op.set_operands(
-            [*op.operands[:-1], const((amounts + (0 if bias is None else bias.array())).astype(np.float32))]
-        )
+        op.set_operands([*op.operands[:-1], const(amounts if bias is None else amounts + bias.array(), dtypes.float32)])
 
 
 def _smooth(value: Value, layers: list[Op], weight_bits: int, statistics: dict[Value, Statistics]) -> None:
@@ -246,9 +241,9 @@ def _smooth(value: Value, layers: list[Op], weight_bits: int, statistics: dict[V
     if not _is_well_sampled(value, found):
         return
     readers = [_reader(op, found) for op in layers]
-    reach = 2.5 * np.sqrt(np.maximum(found.square - found.mean**2, 0))  # each row has its own range: take a typical one
+    reach = _ROW_DEVIATIONS * np.sqrt(np.maximum(found.square - found.mean**2, 0))
     extents = np.array([[found.mean - reach, found.mean + reach]])
-    factors, left = _best_factors(extents, readers, weight_bits, powers=(0, 0.25, 0.5, 0.75))
+    factors, left = _best_factors(extents, readers, weight_bits, _SMOOTHING_POWERS)
     if left > _SMOOTHING_GAIN:
         return
     with Builder.ahead_of(layers[0]):

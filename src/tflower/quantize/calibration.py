@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from tflower.engines import Feed
 from tflower.errors import TflowerError
 from tflower.ir import Array, Function, Module, Value
 from tflower.options import Samples
-from tflower.quantize import probes, samples, trials
+from tflower.quantize import loops, probes, samples, trials
 
+# Of each signature's samples, a few are kept with their outputs to check the error on.
 _MOST_KEPT = 64
 _FEWEST_KEPT = 4
 _KEPT_BYTES = 128 << 20
@@ -55,6 +57,11 @@ class Statistics:
         return new
 
     @property
+    def extent(self) -> tuple[float, float]:
+        """Over all channels."""
+        return float(self.low.min()), float(self.high.max())
+
+    @property
     def is_usable(self) -> bool:
         return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all() and not np.isnan(self.mean).any())
 
@@ -66,6 +73,7 @@ class Example(NamedTuple):
     feed: Feed
     outputs: Feed
     parts: Feed
+    steps: float  # of its longest loop
 
 
 class Calibration(NamedTuple):
@@ -74,16 +82,32 @@ class Calibration(NamedTuple):
     examples: list[Example]  # an even draw from the samples, or the first ones if the model has state
 
 
+class _Draw:
+    """Reservoir sampling: each item has the same chance to be kept, or with `in_order` the first ones are."""
+
+    def __init__(self, in_order: bool) -> None:
+        self._in_order, self._seen, self._rng = in_order, 0, random.Random(0)
+
+    def slot(self, arrays: Iterable[Array], most: int = _MOST_KEPT) -> int | None:
+        """Where to keep the next item, which holds these arrays, if anywhere."""
+        room = min(max(_KEPT_BYTES // (sum(array.nbytes for array in arrays) + 1), _FEWEST_KEPT), _MOST_KEPT, most)
+        slot = self._seen if self._seen < room or self._in_order else self._rng.randrange(self._seen + 1)
+        self._seen += 1
+        return slot if slot < room else None
+
+
 class _Probe:
     """Makes a copy of a signature also return summaries of the wanted values."""
 
-    def __init__(self, function: Function, originals: dict[Value, Value]) -> None:
-        self.key, self.seen = trials.key_of(function), 0
+    def __init__(self, function: Function, originals: dict[Value, Value], draw: _Draw) -> None:
+        self.key = trials.key_of(function)
         self.examples: list[Example] = []
+        self._draw = draw
         self._names = list(function.outputs)
         self._summarised: list[Value] = []
         self._nested: list[list[Value]] = []
-        self._rng = random.Random(0)
+        self._counters = set(loops.count_steps(function))
+        originals = originals | {counter: counter for counter in self._counters}
         body, ops = function.body, list(function.body)
         exposed = {f"output {name}": value for name, value in function.outputs.items()}
         for name, value in function.outputs.items():
@@ -100,52 +124,74 @@ class _Probe:
                 self._nested.append([originals[value] for value in inside])
         trials.expose(function, exposed)
 
-    def record(self, feed: Feed, found: Feed, statistics: dict[Value, Statistics], in_order: bool) -> None:
+    def record(self, feed: Feed, found: Feed, statistics: dict[Value, Statistics]) -> None:
         outputs = {name: found[f"output {name}"] for name in self._names}
-        size = sum(array.nbytes for array in (*feed.values(), *outputs.values()))
-        room = min(max(_KEPT_BYTES // (size + 1), _FEWEST_KEPT), _MOST_KEPT)
-        slot = self.seen if self.seen < room or in_order else self._rng.randrange(self.seen + 1)
+        slot, steps = self._draw.slot((*feed.values(), *outputs.values())), 0.0
         for index, value in enumerate(self._summarised):
             summary = found[f"summary {index}"]
             if value not in statistics:
                 statistics[value] = Statistics(summary.shape[1])
-            statistics[value].add(summary, slot if slot < room else None)
+            statistics[value].add(summary, slot)
         for index, values in enumerate(self._nested):
             for value, (low, high) in zip(values, found[f"nested {index}"].reshape(-1, 2, 1), strict=True):
-                statistics.setdefault(value, Statistics(1)).widen(-low, high)
-        if slot < room:
+                if value in self._counters:
+                    steps = max(steps, high.item())
+                else:
+                    statistics.setdefault(value, Statistics(1)).widen(-low, high)
+        if slot is not None:
             numbered = [name for name in self._names if f"parts {name}" in found]
             parts = {name: found[f"parts {name}"].astype(np.uint16) for name in numbered}
-            kept = {name: array.copy() for name, array in feed.items()}  # a generator may refill its arrays
-            self.examples[slot : slot + 1] = [Example(self.key, kept, outputs, parts)]
-        self.seen += 1
+            self.examples[slot : slot + 1] = [Example(self.key, _copied(feed), outputs, parts, steps)]
 
 
-def has_state(module: Module) -> bool:
+def calibrate(module: Module, source: Samples, wanted: Collection[Value], most: int | None) -> Calibration:
+    """Gather statistics on the `wanted` values. Those that no sample reaches get none.
+
+    Ranges need every sample. Means do not, so with `most`, only a draw of so many for each signature is run.
+    """
+    probed, copies = trials.copy_of(module)
+    originals = {copies[value]: value for value in wanted}
+    in_order, functions = _has_state(module), probed.functions
+    by_function = {
+        function: _Probe(functions[function.name], originals, _Draw(in_order))
+        for function in dict.fromkeys(module.signatures.values())
+    }
+    statistics: dict[Value, Statistics] = {}
+    reader = samples.Reader(source, module)
+    chosen: Iterable[samples.Sample] = reader
+    total = samples.count(source)
+    if most is not None:
+        chosen = _drawn(reader, most, in_order)
+        total = len({sample.number for sample in chosen})
+    with progress.task("calibrating", total) as advance, trials.running(probed) as run:
+        last = None
+        for number, function, feed in chosen:
+            probe = by_function[function]
+            try:
+                found = run(probe.key, feed)
+            except TflowerError as error:
+                raise TflowerError(f"the float model fails on calibration sample {number}: {error}") from error
+            with np.errstate(all="ignore"):
+                probe.record(feed, found, statistics)
+            advance(number != last)
+            last = number
+    return Calibration(reader.count, statistics, [each for probe in by_function.values() for each in probe.examples])
+
+
+def _has_state(module: Module) -> bool:
     changing = (tfl.assign_variable, tfl.state_tensor)
     return any(op.definition in changing for function in module.signatures.values() for op in function.walk())
 
 
-def calibrate(module: Module, source: Samples, wanted: Collection[Value]) -> Calibration:
-    """Gather statistics on the `wanted` values. Those that no sample reaches get none."""
-    copies: dict[Value, Value] = {}
-    probed = module.clone(copies)
-    assert isinstance(probed, Module)
-    originals = {copies[value]: value for value in wanted}
-    functions = {function: probed.functions[function.name] for function in module.signatures.values()}
-    by_function = {function: _Probe(copy, originals) for function, copy in functions.items()}
-    statistics: dict[Value, Statistics] = {}
-    count, in_order = 0, has_state(module)
-    with progress.task("calibrating", samples.count(source)) as advance, trials.running(probed) as run:
-        for feeds in samples.read(source, module):
-            for function, feed in feeds:
-                probe = by_function[function]
-                try:
-                    found = run(probe.key, feed)
-                except TflowerError as error:
-                    raise TflowerError(f"the float model fails on calibration sample {count}: {error}") from error
-                with np.errstate(all="ignore"):
-                    probe.record(feed, found, statistics, in_order)
-            count += 1
-            advance(1)
-    return Calibration(count, statistics, [example for probe in by_function.values() for example in probe.examples])
+def _drawn(given: Iterable[samples.Sample], most: int, in_order: bool) -> list[samples.Sample]:
+    draws: dict[Function, _Draw] = defaultdict(lambda: _Draw(in_order))
+    kept: dict[tuple[Function, int], samples.Sample] = {}
+    for sample in given:
+        if (slot := draws[sample.function].slot(sample.feed.values(), most)) is not None:
+            kept[sample.function, slot] = sample._replace(feed=_copied(sample.feed))
+    return sorted(kept.values(), key=lambda sample: sample.number)
+
+
+def _copied(feed: Feed) -> Feed:
+    """A generator may refill its arrays."""
+    return {name: array.copy() for name, array in feed.items()}

@@ -14,6 +14,8 @@ from tflower.quantize.plan import Plan, Precision
 from tflower.quantize.ranges import Ranges, sole_reader
 from tflower.quantize.records import to_levels
 
+_MOST_REFINED = 2**14  # by one QUANTIZE, which shifts an int16 level up in 32 bits
+
 
 def constant(tensor: Tensor, dtype: DType) -> Value:
     return Builder.current().create(Const, (), {"value": tensor}, types=[Type(dtype, tensor.shape)]).result
@@ -26,8 +28,11 @@ def rounded(array: Array, dtype: QuantizedType) -> Value:
 def converted(value: Value, dtype: DType) -> Value:
     if value.dtype == dtype:
         return value
-    kernel = tfl.quantize if isinstance(dtype, QuantizedType) else tfl.dequantize
-    return kernel(value, types=[value.type.with_dtype(dtype)])
+    if not isinstance(dtype, QuantizedType):
+        return tfl.dequantize(value, types=[value.type.with_dtype(dtype)])
+    if isinstance(value.dtype, QuantizedType) and scale_of(value) > 2 * _MOST_REFINED * dtype.scale[0]:
+        return converted(converted(value, no_finer_than(dtype, scale_of(value) / _MOST_REFINED)), dtype)
+    return tfl.quantize(value, types=[value.type.with_dtype(dtype)])
 
 
 def scale_of(value: Value) -> float:

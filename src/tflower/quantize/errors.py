@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.engines import Feed
+from tflower.errors import TflowerError
 from tflower.ir import Array, Module
-from tflower.quantize import trials
+from tflower.quantize import loops, trials
 from tflower.quantize.calibration import Example
 
-_HUGE = 1e8  # such entries are masks, whose size would excuse any error in the rest
+_MASKED = -1e8  # entries below this are masks, whose size would excuse any error in the rest
 _UNLIKE = 4  # a part has a budget of its own if it is this many times smaller than the whole output
 
 
@@ -34,6 +35,7 @@ class Errors(NamedTuple):
     by_outlet: dict[Outlet, float]
     sample_count: int
     typical: Feed  # the example whose error is the median
+    failure: str = ""  # why the model did not run, if it did not; its errors are then infinite
 
     @property
     def worst(self) -> float:
@@ -47,10 +49,16 @@ class Errors(NamedTuple):
 def measure(module: Module, examples: Sequence[Example]) -> Errors:
     sums: dict[Outlet, Array] = {}  # squared error, squared size and count
     by_example = []
+    loops.limit_steps(module, max(example.steps for example in examples))
     with trials.running(module) as run, np.errstate(all="ignore"):
         for example in examples:
+            try:
+                outputs = run(example.key, example.feed)
+            except TflowerError as error:
+                failed = {Outlet(example.key, next(iter(example.outputs), "")): math.inf}
+                return Errors(failed, len(examples), example.feed, str(error))
             worst = 0.0
-            for name, got in run(example.key, example.feed).items():
+            for name, got in outputs.items():
                 found = squared_sums(got, example.outputs[name], example.parts.get(name))
                 worst = max(worst, relative(found[0]))
                 for part, row in enumerate(found):
@@ -85,8 +93,10 @@ def squared_sums(got: Array, want: Array, parts: Array | None = None) -> Array:
         return np.array([[wrong, want.size, want.size]], float)
     size = np.abs(want).astype(np.float64).ravel()
     error = np.abs(got - want).astype(np.float64).ravel() if got.shape == want.shape else size.copy()
-    if not (ordinary := size < _HUGE).all():
-        error[~ordinary] = size[~ordinary] = 0
+    is_counted = np.isfinite(size)
+    if want.dtype.kind == "f" and (is_unmasked := is_counted & (want.ravel() > _MASKED)).any():
+        is_counted = is_unmasked
+    error[~is_counted] = size[~is_counted] = 0
     rows = [(np.einsum("i,i", error, error), np.einsum("i,i", size, size), size.size)]
     if parts is not None:
         rows += zip(*[np.bincount(parts.ravel(), weights) for weights in (error**2, size**2, None)], strict=True)

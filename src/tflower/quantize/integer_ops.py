@@ -9,9 +9,15 @@ from tflower.ir import Op, Value, const, dtypes
 from tflower.ir.dtypes import QuantizedType
 from tflower.quantize import kernels
 from tflower.quantize.emitter import Emitter, converted, no_finer_than, rounded, scale_of
-from tflower.quantize.ranges import extent_of, fixed_type, spanning
+from tflower.quantize.kernels import MOST_GAIN
+from tflower.quantize.ranges import Extent, extent_of, fixed_type, hull, spanning
 
-_MOST_GAIN = {8: 127.0, 16: 8192.0}  # how much finer a sum or product may be than its operands
+# The kernels rescale with multipliers of limited range. Past these limits they overflow, or abort the process.
+_MOST_INT16_SUM_GAIN = 8192.0
+_MOST_SQUARED_GAIN = 4000.0  # of a squared difference, over the square of its coarser operand
+_FINEST_LOGIT = 2.0**-25  # the scale of what a softmax, logistic or tanh takes
+_COARSEST_INT16_LOGIT = 4.9
+_COMPARED_EXACTLY = (1 / 256, 1.0)  # the scales at which the comparisons tell all levels apart
 
 
 def emit(out: Emitter, op: Op, bits: int) -> None:
@@ -25,80 +31,119 @@ def emit(out: Emitter, op: Op, bits: int) -> None:
         _compare(out, op, bits)
     elif definition is tfl.batch_matmul:  # XNNPACK takes no zero point on the right
         operands = [out.integer(op.operands[0], bits), out.integer(op.operands[1], bits, is_symmetric=True)]
-        least = scale_of(operands[0]) * scale_of(operands[1]) / _MOST_GAIN[8]
+        least = scale_of(operands[0]) * scale_of(operands[1]) / MOST_GAIN
         out.like(op, operands, no_finer_than(out.result_type(op.result, bits), least))
+    elif definition in kernels.FIXED_SCALE:
+        _normalize(out, op, out.integer(op.operands[0], bits), bits)
     else:
         _compute(out, op, [out.integer(x, bits) for x in op.operands], bits)
 
 
+def _normalize(out: Emitter, op: Op, x: Value, bits: int) -> None:
+    """At either limit of the scale, the result is already flat or saturated."""
+    assert isinstance(x.dtype, QuantizedType)
+    dtype = fixed_type(op, bits)
+    if op.definition is not tfl.l2_normalization:
+        x = converted(x, no_finer_than(x.dtype, _FINEST_LOGIT))
+    if bits == 8:
+        out.like(op, [x], dtype)
+    elif op.definition is tfl.softmax:
+        out.like(op, [x], dtype, beta=min(op["beta"], _COARSEST_INT16_LOGIT / scale_of(x)))
+    else:
+        out.like(op, [converted(x, QuantizedType(dtypes.int16, min(scale_of(x), _COARSEST_INT16_LOGIT)))], dtype)
+
+
 def _compute(out: Emitter, op: Op, operands: list[Value], bits: int) -> None:
     definition, x = op.definition, operands[0]
-    if definition in kernels.FIXED_SCALE:
-        return out.like(op, operands, fixed_type(op, bits))
     dtype = out.result_type(op.result, bits)
     if definition in (tfl.mul, tfl.square):
         factors = [x, operands[-1]]
-        dtype = no_finer_than(dtype, scale_of(x) * scale_of(factors[1]) / _MOST_GAIN[8])
-        return out.like(op, factors, dtype, tfl.mul, **op.attributes)
-    if definition in (tfl.add, tfl.sub):
-        return _sum(out, op, operands, dtype, op["fused_activation_function"])
-    if definition in kernels.CLAMPS:  # XNNPACK has these in int8 only as part of another op
-        return _sum(out, op, [x, _zero(x)], dtype, kernels.CLAMPS[definition])
-    if definition is tfl.neg:
-        return _sum(out, op, [_zero(x), x], dtype, "NONE")
-    if definition is tfl.zeros_like:
-        return out.like(op, [x, _zero(x)], x.dtype, tfl.mul)
-    dtype = no_finer_than(dtype, scale_of(x) / _MOST_GAIN[8]) if definition in kernels.ON_XNNPACK else dtype
-    if kernels.is_global_pool(op):  # unlike the pool, this is on XNNPACK, and may have a finer result
-        dtype = no_finer_than(dtype, scale_of(x) / _MOST_GAIN[8])
-        return out.like(op, [x, const([1, 2])], dtype, tfl.mean, keep_dims=True)
-    if definition in (tfl.rsqrt, tfl.log, tfl.div):
-        operands[-1] = _away_from_zero(out, op.operands[-1], operands[-1])
-    return out.like(op, operands, x.dtype if definition in kernels.AVERAGES else dtype)
+        dtype = no_finer_than(dtype, scale_of(x) * scale_of(factors[1]) / MOST_GAIN)
+        out.like(op, factors, dtype, tfl.mul, **op.attributes)
+    elif definition in (tfl.add, tfl.sub):
+        _sum(out, op, operands, dtype, op["fused_activation_function"])
+    elif definition in kernels.CLAMPS:  # XNNPACK has these in int8 only as part of another op
+        _sum(out, op, [x, _zero(x)], dtype, kernels.CLAMPS[definition])
+    elif definition is tfl.neg:
+        _sum(out, op, [_zero(x), x], dtype, "NONE")
+    elif definition is tfl.zeros_like:
+        out.like(op, [x, _zero(x)], x.dtype, tfl.mul)
+    elif kernels.is_global_pool(op):  # unlike the pool, a mean is on XNNPACK, and may have a finer result
+        out.like(op, [x, const([1, 2])], no_finer_than(dtype, scale_of(x) / MOST_GAIN), tfl.mean, keep_dims=True)
+    elif definition in kernels.AVERAGES:
+        out.like(op, operands, x.dtype)
+    elif definition is tfl.squared_difference:
+        out.like(op, operands, no_finer_than(dtype, max(map(scale_of, operands)) ** 2 / _MOST_SQUARED_GAIN))
+    elif definition in kernels.ON_XNNPACK or definition is tfl.hard_swish:
+        out.like(op, operands, no_finer_than(dtype, scale_of(x) / MOST_GAIN))
+    elif definition is tfl.div:
+        out.like(op, [x, _nonzero(operands[1], out.ranges.known(op.operands[1]) or (-np.inf, np.inf))], dtype)
+    elif definition in (tfl.rsqrt, tfl.log):  # rounding may take a small variance to zero or below, where these fail
+        out.like(op, [tfl.maximum(x, _levels(1, x), types=[x.type])], dtype)
+    elif definition is tfl.sqrt:
+        out.like(op, [tfl.maximum(x, _zero(x), types=[x.type])], dtype)
+    else:
+        out.like(op, operands, dtype)
+
+
+def _levels(count: int, x: Value) -> Value:
+    """The constant that is so many levels from zero, in the type of `x`."""
+    assert isinstance(x.dtype, QuantizedType)
+    return rounded(np.asarray(count * x.dtype.scale[0]), x.dtype)
 
 
 def _zero(x: Value) -> Value:
-    assert isinstance(x.dtype, QuantizedType)
-    return rounded(np.zeros((), np.float32), x.dtype)
+    return _levels(0, x)
 
 
 def _sum(out: Emitter, op: Op, operands: list[Value], dtype: QuantizedType, activation: str) -> None:
-    dtype = no_finer_than(dtype, max(map(scale_of, operands)) / _MOST_GAIN[dtype.bits])
+    gain = MOST_GAIN if dtype.bits == 8 else _MOST_INT16_SUM_GAIN
+    dtype = no_finer_than(dtype, max(map(scale_of, operands)) / gain)
     definition = tfl.sub if op.definition in (tfl.sub, tfl.neg) else tfl.add
     out.like(op, operands, dtype, definition, fused_activation_function=activation, pot_scale_int16=dtype.bits != 16)
 
 
-def _away_from_zero(out: Emitter, old: Value, x: Value) -> Value:
-    """A small positive number, such as a variance, may have been rounded to zero, where these ops fail."""
-    found = out.ranges.statistics.get(old)
-    if found is None or found.low.min() < 0:
-        return x
-    assert isinstance(x.dtype, QuantizedType)
-    return tfl.maximum(x, rounded(np.asarray(x.dtype.scale[0]), x.dtype), types=[x.type])
+def _as_int32(x: Value) -> Value:
+    """A cast takes no notice of scale and zero point."""
+    return x if x.dtype is dtypes.int32 else tfl.cast(x, types=[x.type.with_dtype(dtypes.int32)])
+
+
+def _nonzero(divisor: Value, extent: Extent) -> Value:
+    """A divisor that has been rounded to zero would fail the whole run, so it moves by a level."""
+    assert isinstance(divisor.dtype, QuantizedType)
+    (low, high), zero_point = extent, int(divisor.dtype.zero_point[0])
+    if divisor.tensor is not None and (divisor.tensor.array() != zero_point).all():
+        return divisor
+    if low >= 0:
+        return tfl.maximum(divisor, _levels(1, divisor), types=[divisor.type])
+    if high <= 0:
+        return tfl.minimum(divisor, _levels(-1, divisor), types=[divisor.type])
+    is_zero = tfl.equal(_as_int32(divisor), zero_point, types=[divisor.type.with_dtype(dtypes.bool_)])
+    return tfl.select_v2(is_zero, _levels(1 if high > -low else -1, divisor), divisor, types=[divisor.type])
 
 
 def _compare(out: Emitter, op: Op, bits: int) -> None:
-    """On one scale the levels compare as their values do, whatever that scale is. The kernels need one below 1."""
-    extents = [extent_of(out.ranges.type_of(x, bits)) for x in op.operands]
-    dtype = spanning(min(low for low, _ in extents), max(high for _, high in extents), bits)
-    out.like(op, [out.as_type(x, dtype) for x in op.operands])
+    """On one scale the levels compare as their values do."""
+    dtype = spanning(*hull(extent_of(out.ranges.type_of(x, bits)) for x in op.operands), bits)
+    operands = [out.as_type(x, dtype) for x in op.operands]
+    is_exact = bits == 8 and _COMPARED_EXACTLY[0] < dtype.scale[0] < _COMPARED_EXACTLY[1]
+    out.like(op, operands if is_exact else [_as_int32(x) for x in operands])
 
 
 def _cast(out: Emitter, op: Op, bits: int) -> None:
     """Small integers are their own levels."""
     x = out.plain(op.operands[0])
-    found = out.ranges.statistics.get(op.result)
     is_byte = x.dtype.bits == 8
-    low, high = (found.low.min(), found.high.max()) if found else (-np.inf, np.inf)
+    low, high = out.ranges.known(op.result) or (-np.inf, np.inf)
     if x.dtype is dtypes.uint8 and bits == 8:
-        wide = tfl.cast(x, types=[x.type.with_dtype(dtypes.int32)])
+        wide = _as_int32(x)
         x, dtype = tfl.sub(wide, 128, types=[wide.type]), QuantizedType(dtypes.int8, 1.0, -128)
     else:
         is_small = x.dtype is dtypes.bool_ or x.dtype is dtypes.int8 or (low >= -1 and high <= 1)
         dtype = QuantizedType(dtypes.int8 if is_small and bits == 8 else dtypes.int16, 1.0)
         if not is_byte:  # a cast would wrap round
             limits = np.iinfo(dtype.numpy)
-            x = x if x.dtype is dtypes.int64 else tfl.cast(x, types=[x.type.with_dtype(dtypes.int32)])
+            x = x if x.dtype is dtypes.int64 else _as_int32(x)
             x = tfl.maximum(tfl.minimum(x, limits.max, types=[x.type]), limits.min, types=[x.type])
     levels = tfl.cast(x, types=[x.type.with_dtype(dtype)])
     out.define(op.result, levels if dtype.bits == bits else converted(levels, out.result_type(op.result, bits)))

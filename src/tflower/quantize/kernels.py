@@ -10,8 +10,9 @@ import numpy as np
 from tflower.dialects import tfl
 from tflower.ir import Array, Op, OpDef, Value, dtypes
 
-_TYPICAL_SIZE = 64
-_LANES = 16
+MOST_GAIN = 127.0  # how much finer the scale of a result may be than that of its operand, or of a product of two
+_TYPICAL_SIZE = 64  # of a dynamic dimension that is not the batch
+_LANES = 16  # the channels that a layer computes at once
 
 # By layer: the operand that is its input, and the axis of its weights (operand 1) that holds the output channels.
 LAYERS: dict[OpDef[Any], tuple[int, int]] = {
@@ -63,8 +64,7 @@ _INT8 = frozenset([
 ])  # fmt: skip
 _INT16 = _INT8 - {
     tfl.depth_to_space, tfl.space_to_depth, tfl.arg_max, tfl.arg_min, tfl.l2_normalization, tfl.log_softmax, tfl.elu,
-    tfl.hard_swish, tfl.prelu, tfl.squared_difference, tfl.greater, tfl.less_equal, tfl.tile, tfl.unpack,
-    tfl.one_hot,
+    tfl.hard_swish, tfl.prelu, tfl.squared_difference, tfl.tile, tfl.unpack, tfl.one_hot,
 }  # fmt: skip
 
 
@@ -142,3 +142,7 @@ def multiplications(op: Op) -> int:
     weights = op.operands[1]
     channels = (weights.type.sizes or ())[LAYERS[op.definition][1]]
     return results * (elements(weights) // channels) * max(channels, _LANES) // channels
+
+
+def work_of(root: Op) -> int:
+    return sum(map(multiplications, root.walk()))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflower.ir import Array, Module, Op, Value
+from tflower.ir import Array, Op, Value
 from tflower.ir.dtypes import QuantizedType
 from tflower.quantize import errors, kernels, trials
 from tflower.quantize.calibration import Example
 from tflower.quantize.outcome import Outcome
 from tflower.quantize.ranges import extent_of
 
-_EXAMPLES = 4
+_EXAMPLES = 4  # enough for the shape of the plot
 
 
 def by_layer(outcome: Outcome, examples: list[Example]) -> dict[Op, float]:
@@ -27,9 +27,9 @@ def by_layer(outcome: Outcome, examples: list[Example]) -> dict[Op, float]:
         for op in rewriter.module.signatures[key].body
         if (op in outcome.plan or kernels.is_layer(op)) and op.results and _is_kept(rewriter.made.get(op.result))
     ]
-    copies: dict[Value, Value] = {}
-    exact = rewriter.module.clone(copies)
-    assert isinstance(exact, Module)
+    exact, copies = trials.copy_of(rewriter.module)
+    if not ops:
+        return {}
     for module, values in ((exact, copies), (quantized, rewriter.made)):
         trials.expose(module.signatures[key], {str(index): values[op.result] for index, op in enumerate(ops)})
     sums: dict[Op, Array] = {op: np.zeros(3) for op in ops}

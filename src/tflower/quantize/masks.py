@@ -12,10 +12,10 @@ from tflower.ir import Builder, Module, Op, Value, const
 from tflower.quantize import kernels
 from tflower.quantize.calibration import Statistics
 from tflower.quantize.plan import Ladders
-from tflower.quantize.ranges import SOFTMAX_DEPTH
+from tflower.quantize.ranges import SOFTMAX_DEPTH, hull
 
-_HUGE = 1000.0
-_DEEPEST = 16
+_HUGE = 1000.0  # real scores stay far below this, and masks start at -10,000
+_DEEPEST = 16  # ops between a mask and its softmax
 _PASSING = (*kernels.MOVES, tfl.add, tfl.sub, tfl.mul, tfl.select, tfl.select_v2, tfl.minimum, tfl.concatenation)
 
 
@@ -24,15 +24,15 @@ def tame(module: Module, ladders: Ladders, statistics: dict[Value, Statistics]) 
     softmaxes = [op for op, ladder in ladders.items() if op.definition is tfl.softmax and ladder[0].bits]
     masked: dict[Value, None] = {}
     scores: list[Value] = []
-    for softmax in softmaxes:
-        _trace(softmax.operands[0], statistics, masked, scores, _DEEPEST)
+    for logits in [op.operands[0] for op in softmaxes]:
+        if logits in statistics and statistics[logits].extent[1] < _HUGE:  # else the huge values are the real scores
+            _trace(logits, statistics, masked, scores, _DEEPEST)
     if not masked or not scores:
         return
     allowed = {*softmaxes, *[value.op for value in masked]}
     if any(user not in allowed for value in masked if value.tensor is None for user in value.uses):
         return  # something else reads the huge values
-    low = min(float(statistics[value].low.min()) for value in scores)
-    high = max(float(statistics[value].high.max()) for value in scores)
+    low, high = hull(statistics[value].extent for value in scores)
     depth = max(high, 0) - min(low, 0) + SOFTMAX_DEPTH
     for value in masked:
         if value.op is not None and value.tensor is None:
@@ -45,7 +45,7 @@ def tame(module: Module, ladders: Ladders, statistics: dict[Value, Statistics]) 
 def _is_huge(value: Value, statistics: dict[Value, Statistics]) -> bool:
     if value.tensor is not None:
         return bool(np.abs(value.tensor.array()).max(initial=0) >= _HUGE)
-    return value in statistics and bool(max(-statistics[value].low.min(), statistics[value].high.max()) >= _HUGE)
+    return value in statistics and max(map(abs, statistics[value].extent)) >= _HUGE
 
 
 def _trace(
@@ -77,11 +77,10 @@ def _shrink_constants(op: Op, masked: dict[Value, None], depth: float) -> None:
 
 def _tamed(value: Value, statistics: dict[Value, Statistics], depth: float) -> Statistics:
     """Masked scores saturate at the bottom of the range, which need only be well below the real ones."""
-    old, new = statistics[value], Statistics(1)
-    low, high = float(old.low.min()), float(old.high.max())
+    (low, high), new = statistics[value].extent, Statistics(1)
     real = [statistics[x] for x in kernels.activations(value.operands) if x in statistics]
     if any(user.definition is tfl.softmax for user in value.uses):
-        floors = [float(each.low.min()) for each in real if each.low.min() > -depth]
+        floors = [each.extent[0] for each in real if each.extent[0] > -depth]
         low = min(floors, default=-depth) - SOFTMAX_DEPTH
     new.widen(np.array([max(low, -depth)]), np.array([min(high, depth)]))
     return new

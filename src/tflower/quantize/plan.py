@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from tflower.dialects import tfl
 from tflower.errors import TflowerError
-from tflower.ir import Function, Module, Op, Problem, Tensor, Value
+from tflower.ir import Module, Op, Problem, Tensor, Value, dtypes
 from tflower.ir.diagnostics import describe
 from tflower.quantize import kernels
 from tflower.quantize.kernels import activations, is_float, is_layer, layer_input
+from tflower.quantize.stretches import Stretches
 
 FEWEST_WEIGHTS = 1024  # fewer save less room than their scales and extra ops take
 BLOCK = 32  # the int4 weights that share a scale; XNNPACK takes multiples of 32
 # Quantizing a layer's input costs two passes over it. This many multiplications an element win that back.
 _DYNAMIC_REUSE = 48
-_LIGHT = 0.2  # of a model's work
-_FETCH = 16  # multiplications that take as long as fetching a weight
+_FEWEST_CHANNELS = 16  # in and out, for a dynamic layer; with fewer, finding the ranges takes longer than it saves
 _TAKES_CONSTANTS = frozenset([tfl.add, tfl.sub, tfl.mul, tfl.concatenation, tfl.batch_matmul, tfl.conv_3d])
 
 
@@ -80,7 +80,7 @@ def choose(module: Module, wish: Wish, has_range: Callable[[Value], bool]) -> La
     ops, mode = list(filter(_touches_floats, module.walk())), wish.mode
     able = dict.fromkeys(op for op in ops if all(map(has_range, activations([*op.operands, *op.results]))))
     if wish.integer_only:
-        _require_integer(ops, able)
+        _require_integer(module, able)
         return {op: _integer_ladder(op, mode) for op in ops}
     able = dict.fromkeys(_on_data(module, able))
     if wish.is_for_micro:  # it has no kernels for narrow weights with float activations
@@ -90,7 +90,8 @@ def choose(module: Module, wish: Wish, has_range: Callable[[Value], bool]) -> La
     for function in module.signatures.values():
         outer = [op for op in function.body if op in able]  # in a loop, dynamic ranges are as fast and more exact
         if mode == "int8":
-            first, chosen = Precision.INT8, _worth_int8(function, outer, wish.edges)
+            stretches = Stretches(function, *[name != "float32" for name in wish.edges])
+            first, chosen = Precision.INT8, list(filter(stretches.includes, outer))
         else:
             first = Precision.INT16
             chosen = [op for op in outer if mode == "int16x8" and _computes(op) and kernels.has_integer_kernel(op, 16)]
@@ -140,11 +141,11 @@ def _weights_only(op: Op, mode: str, is_any_size: bool = False) -> list[Precisio
 def _gains_from_dynamic(op: Op, weights: Tensor) -> bool:
     """XNNPACK has no dynamic depthwise kernel. It does widen int8 weights once, when it loads them."""
     if op.definition is tfl.fully_connected:
-        return weights.shape[0] >= 16 and weights.shape[1] >= 16
+        return min(weights.shape) >= _FEWEST_CHANNELS
     if op.definition is not tfl.conv_2d or (layer_input(op).type.shape or (None,))[-1] != weights.shape[3]:
         return False
     reuse = weights.size // weights.shape[3] // (op["stride_h"] * op["stride_w"])
-    return reuse >= _DYNAMIC_REUSE and weights.shape[3] >= 16
+    return reuse >= _DYNAMIC_REUSE and weights.shape[3] >= _FEWEST_CHANNELS
 
 
 def _computes(op: Op) -> bool:
@@ -153,68 +154,18 @@ def _computes(op: Op) -> bool:
     return not any(op.definition in kind for kind in passive)
 
 
-def _worth_int8(function: Function, able: list[Op], edges: Edges) -> list[Op]:
-    """Layers that border on other integer work, and the ops between them that XNNPACK has in int8.
-
-    A layer with float work on both sides, as in a transformer, is as fast and more exact with dynamic ranges.
-    Light work next to a float input or output is most exact in float, and no slower.
-    """
-    body, work = function.body, sum(map(kernels.multiplications, function.body))
-    early: set[Value] = set()  # some layer depends on these
-    for op in reversed(list(body)):
-        if is_layer(op) or not early.isdisjoint(op.results):
-            early.update(op.operands)
-
-    def is_light(op: Op) -> bool:
-        return kernels.multiplications(op) < work * _LIGHT
-
-    fed = set(body.arguments)  # reached by integer ops alone
-    inner = set(body.arguments if edges.input_type != "float32" else ())  # past the first integer tensor
-    stems = set()  # on one channel, XNNPACK's int8 convolution is slower than its float one
-    for op in body:
-        inputs, is_integer = activations(op.operands), is_layer(op) or op.definition is tfl.fake_quant
-        if is_integer or (_keeps_integers(op) and fed.issuperset(inputs)):
-            fed.update(op.results)
-        is_planar = is_layer(op) and op.definition is tfl.conv_2d and op.operands[1].shape[3] == 1
-        if is_planar and inner.isdisjoint(inputs) and op.result in early and is_light(op):
-            stems.add(op)
-        elif is_integer or not inner.isdisjoint(inputs):
-            inner.update(op.results)
-    feeds = set(body.results if edges.output_type != "float32" else ())  # leads on to an integer tensor
-    for op in reversed(list(body)):
-        is_passing = not fed.isdisjoint(op.results) and not feeds.isdisjoint(op.results)
-        if is_layer(op) or is_passing or op.definition is tfl.fake_quant:
-            feeds.update(op.operands)
-    is_convolutional = any(op.definition is tfl.conv_2d for op in able)
-
-    def is_worth(op: Op) -> bool:
-        if not is_layer(op):
-            is_fast = op.definition in kernels.ON_XNNPACK or kernels.is_global_pool(op)
-            return is_fast and op.result in fed and op.result in feeds and op.result in inner
-        x = layer_input(op)
-        if op.result in feeds:
-            return op not in stems
-        is_small = kernels.elements(op.operands[1]) * _FETCH < work * _LIGHT and is_light(op)
-        if op.definition is tfl.fully_connected and is_convolutional and is_small and edges == Edges():
-            return False  # a classifier, whose few outputs vary most from input to input
-        return x in fed and (x in inner or op.result not in early)
-
-    return list(filter(is_worth, able))
-
-
-def _keeps_integers(op: Op) -> bool:
-    return op.definition in kernels.ON_XNNPACK or op.definition in kernels.MOVES or op.definition in kernels.BRIDGES
-
-
 def _integer_ladder(op: Op, mode: str) -> list[Precision]:
     able = [each for each in (Precision.INT8, Precision.INT16) if kernels.has_integer_kernel(op, each.bits)]
     return able[-1:] if mode == "int16x8" else able
 
 
-def _require_integer(ops: list[Op], with_ranges: Container[Op]) -> None:
+def _require_integer(module: Module, with_ranges: Container[Op]) -> None:
     problems = []
-    for op in ops:
-        if not kernels.has_integer_kernel(op, 8):
+    for op in module.walk():
+        floats = {value.dtype for value in (*op.operands, *op.results) if value.dtype.kind in ("float", "complex")}
+        if not floats or not isinstance(op.definition, tfl.Builtin):
+            continue
+        if floats != {dtypes.float32} or not kernels.has_integer_kernel(op, 8):
             reason = f"LiteRT has no integer kernel for this {op.definition.short_name}"
             advice = "Leave out --integer-only, or cut it off with --input or --output."
             problems.append(Problem(op.location, reason, advice))

@@ -7,10 +7,10 @@ from itertools import count
 import numpy as np
 
 from tflower.dialects import tfl
-from tflower.ir import Block, Builder, Op, Type, Value, const, dims, dtypes
-from tflower.quantize import kernels
+from tflower.ir import Array, Block, Builder, Op, Type, Value, const, dims, dtypes
+from tflower.quantize import kernels, loops
 
-_MOST_CHANNELS = 8192
+_MOST_CHANNELS = 8192  # a longer last axis is a vocabulary or a signal, and is summarised whole
 _JOINS = (tfl.concatenation, tfl.pack)
 _REARRANGES = (
     tfl.reshape, tfl.squeeze, tfl.expand_dims, tfl.transpose, tfl.slice, tfl.strided_slice, tfl.gather, tfl.gather_nd,
@@ -50,32 +50,38 @@ def nested_extremes(op: Op, wanted: dict[Value, Value]) -> tuple[list[Value], Va
 
     `wanted` tells the value of the float model that each stands for.
     """
-    if op.definition not in (tfl.while_, tfl.if_):
+    if op.definition is tfl.while_:
+        return _loop_extremes(op, wanted)
+    return _branch_extremes(op, wanted) if op.definition is tfl.if_ else ([], None)
+
+
+def _loop_extremes(loop: Op, wanted: dict[Value, Value]) -> tuple[list[Value], Value | None]:
+    _repeat_test(*loop.regions, wanted=wanted)
+    values, pieces = _extremes_in(loop.regions[1], wanted)
+    if not values:
         return [], None
-    is_loop = op.definition is tfl.while_
-    blocks = op.regions[1:] if is_loop else op.regions
-    if is_loop:
-        _repeat_test(*op.regions, wanted=wanted)
-    found = [_extremes_in(block, wanted) for block in blocks]
+
+    def widened(seen: Value) -> Value:
+        return tfl.maximum(tfl.concatenation(pieces, axis=0, types=[seen.type]), seen, types=[seen.type])
+
+    loops.carry(loop, _unseen(len(values)), widened)
+    return values, loop.results[-1]
+
+
+def _branch_extremes(op: Op, wanted: dict[Value, Value]) -> tuple[list[Value], Value | None]:
+    """Each branch also reports on the other's values, as unseen."""
+    found = [_extremes_in(block, wanted) for block in op.regions]
     values = [value for inside, _ in found for value in inside]
     if not values:
         return [], None
-    type = _vector(2 * len(values))
-    if is_loop:
-        with Builder.ahead_of(op):
-            op.set_operands([*op.operands, _unseen(len(values))])
-        for block in op.regions:
-            block.arguments.append(Value(type[0]))
-    before = 0
-    for block, (inside, pieces) in zip(blocks, found, strict=True):
-        with Builder.ahead_of(block.terminator):
-            after = len(values) - before - len(inside)
-            pieces = [*[_unseen(before)] * (before > 0), *pieces, *[_unseen(after)] * (after > 0)]
-            seen = tfl.concatenation(pieces, axis=0, types=type)
-            seen = tfl.maximum(seen, block.arguments[-1], types=type) if is_loop else seen
-        block.terminator.set_operands([*block.results, seen])
-        before += len(inside)
-    op.results.append(Value(type[0], op))
+    types = _vector(2 * len(values))
+    for taken in op.regions:
+        with Builder.ahead_of(taken.terminator):
+            row = []
+            for block, (inside, pieces) in zip(op.regions, found, strict=True):
+                row += pieces if block is taken or not inside else [const(_unseen(len(inside)))]
+            taken.terminator.set_operands([*taken.results, tfl.concatenation(row, axis=0, types=types)])
+    op.results.append(Value(types[0], op))
     return values, op.results[-1]
 
 
@@ -90,8 +96,8 @@ def _repeat_test(test: Block, body: Block, *, wanted: dict[Value, Value]) -> Non
             wanted |= {copies[value]: wanted[value] for op in ops for value in op.results if value in wanted}
 
 
-def _unseen(values: int) -> Value:
-    return const(np.full(2 * values, -np.inf, np.float32))
+def _unseen(values: int) -> Array:
+    return np.full(2 * values, -np.inf, np.float32)
 
 
 def _extremes_in(block: Block, wanted: dict[Value, Value]) -> tuple[list[Value], list[Value]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -25,14 +25,16 @@ _SATURATES: dict[object, Extent] = {
 _WITHIN_INPUT = frozenset([*kernels.AVERAGES, *kernels.CLAMPS, tfl.mean, tfl.leaky_relu])
 SOFTMAX_DEPTH = 12.0  # a logit this far below the greatest gets no probability to speak of
 _UNBOUNDED = (-math.inf, math.inf)
-_FEWEST_TO_FIT = 4
+_FEWEST_TO_FIT = 4  # samples, to tell how their peaks are spread
+_SHOWN = 0.8  # of a range, which the kept samples must span for clipping to be judged on them
+_NO_WIDTH = 1e-20  # a narrower range is taken for zeros, so that products of scales stay inside float32
 _MOST_ROOM, _MOST_CLIPPED = 1.5, 0.5  # a bound, as a share of the greatest value that the samples gave
 
 
 def spanning(low: float, high: float, bits: int, is_symmetric: bool = False) -> QuantizedType:
     """The finest type that holds both, and zero exactly. LiteRT's int16 is always symmetric."""
     low, high = min(low, 0.0), max(high, 0.0)
-    if high - low < 1e-20:
+    if high - low < _NO_WIDTH:
         high = 1.0
     if bits == 16:
         return QuantizedType(dtypes.int16, max(high, -low) / 32767)
@@ -45,6 +47,11 @@ def spanning(low: float, high: float, bits: int, is_symmetric: bool = False) -> 
 def extent_of(dtype: QuantizedType) -> Extent:
     limits, scale, zero_point = np.iinfo(dtype.numpy), float(dtype.scale[0]), int(dtype.zero_point[0])
     return (limits.min - zero_point) * scale, (limits.max - zero_point) * scale
+
+
+def hull(extents: Iterable[Extent]) -> Extent:
+    lows, highs = zip(*extents, strict=True)
+    return min(lows), max(highs)
 
 
 def fixed_type(op: Op, bits: int) -> QuantizedType:
@@ -85,11 +92,11 @@ class Ranges:
                 test, body = op.regions
                 for group in zip(op.operands, test.arguments, body.arguments, body.results, op.results, strict=True):
                     self._share(list(group))
-            elif (name := kernels.variable_of(op)) is not None and kernels.is_float(
-                held := (op.operands + op.results)[1]
-            ):
-                variables.setdefault(name, []).append(held)
-                self.variable_users.setdefault(name, []).append(op)
+            elif (name := kernels.variable_of(op)) is not None:
+                held = op.result if op.definition is tfl.read_variable else op.operands[1]
+                if kernels.is_float(held):
+                    variables.setdefault(name, []).append(held)
+                    self.variable_users.setdefault(name, []).append(op)
         if "" in variables:  # which may be any of the others
             variables = {"": [value for values in variables.values() for value in values]}
             self.variable_users = {"": [op for users in self.variable_users.values() for op in users]}
@@ -113,13 +120,13 @@ class Ranges:
 
     def _imply(self, op: Op) -> None:
         """Training leaves out the ranges that follow from others."""
-        inputs = [self._known(value) for value in op.operands if kernels.is_float(value)]
-        known = [extent for extent in inputs if extent is not None]
         extent = None
         if op.definition in kernels.FIXED_SCALE:
             extent = extent_of(fixed_type(op, 8))
-        elif op.definition in (*kernels.MOVES, *kernels.SAME_SCALE, *_WITHIN_INPUT) and known and known == inputs:
-            extent = min(low for low, _ in known), max(high for _, high in known)
+        elif op.definition in (*kernels.MOVES, *kernels.SAME_SCALE, *_WITHIN_INPUT):
+            inputs = [self.known(value) for value in op.operands if kernels.is_float(value)]
+            if inputs and None not in inputs:
+                extent = hull(filter(None, inputs))
         if extent is not None:
             self._implied |= {result: extent for result in op.results if result not in self._implied}
 
@@ -129,7 +136,7 @@ class Ranges:
             self._shared |= {value: group for value in group if value.tensor is None}
 
     def has(self, value: Value) -> bool:
-        return any(self._known(member) is not None for member in self._shared.get(value, [value]))
+        return any(self.known(member) is not None for member in self._shared.get(value, [value]))
 
     def type_of(self, value: Value, bits: int, is_symmetric: bool = False) -> QuantizedType:
         if value in self.exact and bits == 8 and not is_symmetric and value not in self._shared:
@@ -142,7 +149,8 @@ class Ranges:
     def is_shared(self, value: Value) -> bool:
         return value in self._shared
 
-    def _known(self, value: Value) -> Extent | None:
+    def known(self, value: Value) -> Extent | None:
+        """The least and greatest that it was trained for, holds, or was seen to hold."""
         if value in self.exact:
             return extent_of(self.exact[value])
         if value.tensor is not None:
@@ -151,12 +159,11 @@ class Ranges:
             return float(finite.min(initial=0)), float(finite.max(initial=0))
         found = self.statistics.get(value)
         if found is not None and found.is_usable:
-            return float(found.low.min()), float(found.high.max())
+            return found.extent
         return self._implied.get(value)
 
     def _extent(self, value: Value, bits: int) -> Extent:
-        known = [extent for member in self._shared.get(value, [value]) if (extent := self._known(member)) is not None]
-        low, high = min(low for low, _ in known), max(high for _, high in known)
+        low, high = hull(filter(None, map(self.known, self._shared.get(value, [value]))))
         found = self.statistics.get(value)
         if value in self._shared or value in self.exact or found is None or not found.is_usable:
             return low, high
@@ -164,12 +171,11 @@ class Ranges:
         floor, ceiling = self._needed(value, end)
         if end in self.statistics and self.statistics[end].is_usable:  # what a pool or slice drops does not count
             found = self.statistics[end]
-            low, high = float(found.low.min()), float(found.high.max())
+            low, high = found.extent
         low, high = min(max(low, floor), 0), max(min(high, ceiling), 0)
         if len(found.extremes) >= _FEWEST_TO_FIT:
             extremes, elements = np.array(found.extremes), max(kernels.elements(end), 1)
-            # Clipping is judged on the samples that were kept, so those must show the peaks.
-            is_shown = extremes[:, 1].max() - extremes[:, 0].min() > 0.8 * (high - low)
+            is_shown = extremes[:, 1].max() - extremes[:, 0].min() > _SHOWN * (high - low)
             clips = self._clips and is_shown and value.op is not None and bits == 8
             slope = 2 * (high - low) / 12 / 4**bits * elements  # of a sample's squared rounding error, by the range
             low = max(-_best_bound(-extremes[:, 0].min(1), -low, slope, clips), floor)
@@ -185,14 +191,13 @@ class Ranges:
         if user.definition is tfl.mul and others and others[0].definition is tfl.logistic and x in others[0].operands:
             return _SATURATES[tfl.logistic][0], math.inf
         if user.definition is tfl.add and others and user["fused_activation_function"] in ("RELU", "RELU6"):
-            other = self._known(others[0])  # a term that the other cannot make up for gives zero
+            other = self.known(others[0])  # a term that the other cannot make up for gives zero
             return _UNBOUNDED if other is None else (-max(other[1], 0) * _MOST_ROOM, math.inf)
         return _SATURATES.get(user.definition, _UNBOUNDED)
 
     def _needed(self, value: Value, end: Value) -> Extent:
         """The values that can occur, and that the users of `end`, which they become, can tell apart."""
-        extents = [self._told_apart(end, user) for user in end.uses] or [_UNBOUNDED]
-        floor, ceiling = min(low for low, _ in extents), max(high for _, high in extents)
+        floor, ceiling = hull([self._told_apart(end, user) for user in end.uses] or [_UNBOUNDED])
         if value.op is not None:
             name = kernels.CLAMPS.get(value.op.definition, value.op.attributes.get("fused_activation_function", ""))
             least, most = _ACTIVATED.get(name, _UNBOUNDED)
@@ -216,8 +221,9 @@ def _best_bound(peaks: Array, greatest: float, slope: float, clips: bool) -> flo
 
 def grid_type(arrays: list[Array]) -> QuantizedType | None:
     """The int8 type that holds an input exactly, if its samples are 8-bit data such as pixels."""
-    levels = np.unique(np.concatenate([array.ravel()[:: array.size // 4096 | 1] for array in arrays])).astype(float)
-    if not 64 <= len(levels) <= 256:
+    some = [array.ravel()[:: array.size // 4096 | 1] for array in arrays]  # an odd step meets all of 2 or 4 channels
+    levels = np.unique(np.concatenate(some)).astype(float)
+    if not 64 <= len(levels) <= 256:  # fewer may lie on a grid by chance
         return None
     low, high = min(0, *(array.min(initial=0) for array in arrays)), max(array.max(initial=0) for array in arrays)
     step = (levels[-1] - levels[0]) / round((levels[-1] - levels[0]) / np.diff(levels).min())

@@ -11,7 +11,7 @@ import numpy as np
 from tflower import engines
 from tflower.engines import Feed
 from tflower.engines.feeds import trial_feeds
-from tflower.errors import InvalidModel
+from tflower.errors import MALFORMED, InvalidModel
 from tflower.formats.tflite_file import TfliteFile
 from tflower.ir import Array, Function, Module
 from tflower.ir.dtypes import QuantizedType
@@ -34,7 +34,7 @@ class Record(NamedTuple):
 
     def engine(self, path: str, source: Module) -> engines.Engine:
         """One that takes and gives the source's types."""
-        return RealValued(path, {} if interface(source) else self.interface)
+        return RealValued(engines.opened("litert", path), {} if interface(source) else self.interface)
 
     def made_up_feed(self, key: str, function: Function) -> Feed | None:
         """Noise like the samples in size, since a calibrated model is only right inside their range."""
@@ -52,7 +52,7 @@ def read(path: str) -> Record | None:
     text = TfliteFile(path).metadata.get(NAME)
     try:
         return None if text is None else _parsed(json.loads(text))
-    except (TypeError, ValueError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+    except (*MALFORMED, RecursionError) as error:
         raise InvalidModel(f"the metadata entry {NAME} of {path} is corrupt") from error
 
 
@@ -89,10 +89,10 @@ def to_levels(array: Array, storage: str, scale: Any, zero_point: Any) -> Array:
 
 
 class RealValued:
-    """LiteRT, with floats in place of a file's quantized inputs and outputs."""
+    """An engine, with floats in place of a file's quantized inputs and outputs."""
 
-    def __init__(self, path: str, quantized: Interface) -> None:
-        self._engine = engines.opened("litert", path)
+    def __init__(self, engine: engines.Engine, quantized: Interface) -> None:
+        self._engine = engine
         self._quantized = quantized
 
     @property

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from tflower.engines import Feed
 from tflower.engines.feeds import BadFeed, checked_feed
 from tflower.ir import Array, Function, Module
 from tflower.options import Samples
+
+
+class Sample(NamedTuple):
+    number: int
+    function: Function
+    feed: Feed
 
 
 def count(samples: Samples) -> int | None:
@@ -29,18 +35,25 @@ def count(samples: Samples) -> int | None:
     return len(samples) if isinstance(samples, Sized) and not isinstance(samples, Mapping) else None
 
 
-def read(samples: Samples, module: Module) -> Iterator[list[tuple[Function, Feed]]]:
-    """For each sample, its feed for every signature that it fits."""
-    index = -1
-    for index, (place, sample) in enumerate(_placed(samples)):
-        try:
-            yield _feeds(sample, module.signatures)
-        except BadFeed as error:
-            hint = ". Each array in a calibration file has one more leading axis, the sample"
-            is_shape = bool(place) and "has shape" in str(error)
-            raise BadFeed(f"calibration sample {place or index}: {error}{hint * is_shape}") from error
-    if index < 0:
-        raise BadFeed("the calibration data holds no samples")
+class Reader:
+    """Gives each sample once for every signature that it fits."""
+
+    def __init__(self, samples: Samples, module: Module) -> None:
+        self.count = 0  # so far
+        self._samples, self._signatures = samples, module.signatures
+
+    def __iter__(self) -> Iterator[Sample]:
+        for place, sample in _placed(self._samples):
+            try:
+                feeds = _feeds(sample, self._signatures)
+            except BadFeed as error:
+                hint = ". Each array in a calibration file has one more leading axis, the sample"
+                is_shape = bool(place) and "has shape" in str(error)
+                raise BadFeed(f"calibration sample {place or self.count}: {error}{hint * is_shape}") from error
+            yield from (Sample(self.count, function, feed) for function, feed in feeds)
+            self.count += 1
+        if not self.count:
+            raise BadFeed("the calibration data holds no samples")
 
 
 def _placed(samples: Samples) -> Iterator[tuple[str, Any]]:
@@ -99,10 +112,18 @@ def _feed(sample: Any, function: Function) -> Feed:
 def _files(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
-    names = sorted(name for name in os.listdir(path) if name.endswith(".npz"))
+    try:
+        names = sorted(name for name in os.listdir(path) if name.lower().endswith(".npz") and not _is_litter(name))
+    except OSError as error:
+        raise BadFeed(f"cannot read the calibration folder {path}: {error.strerror}") from error
     if not names:
         raise BadFeed(f"the calibration folder {path} holds no .npz files, and so no samples")
     return [os.path.join(path, name) for name in names]
+
+
+def _is_litter(name: str) -> bool:
+    """macOS leaves a `._NAME` beside each file on a foreign disk."""
+    return name.startswith("._")
 
 
 def _shared_length(source: str, shapes: Mapping[str, tuple[int, ...]]) -> int:
@@ -127,9 +148,11 @@ def _opened(path: str) -> Iterator[tuple[int, dict[str, Iterator[Array]]]]:
                 shapes[name], is_transposed, dtype = header(file)
                 if dtype.hasobject:
                     raise ValueError(f"{name!r} holds pickled objects")
+                if math.prod(map(abs, shapes[name])) * dtype.itemsize > archive.getinfo(member).file_size:
+                    raise ValueError(f"{name!r} is truncated")
                 rows[name] = _rows(file, shapes[name], is_transposed, dtype)
             yield _shared_length(path, shapes), rows
-    except (OSError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise BadFeed(f"cannot read the calibration file {path} as an .npz of plain arrays: {error}") from error
 
 

@@ -23,16 +23,21 @@ from tflower.quantize.rewriting import Rewriter
 
 _MARGIN = 0.85  # of the budget is aimed for, since other inputs fare a little worse than those that set the ranges
 _WORK = 1e11  # the multiplications to spend on one measurement
-_INT16_SLOWDOWN = 100
+_INT16_SLOWDOWN = 100  # of a layer, which then runs on LiteRT's reference kernels
+_LOADING = 1000  # multiplications that take as long as writing and loading a weight
+_FEWEST_TRIALS, _MOST_TRIALS = 10, 64  # in the search for the ops to blame
 _LARGE = 10_000_000  # weights
-_CLEARLY = 0.9
-_BLAMED = 5
+_CLEARLY = 0.9  # a smaller gain than this ratio may be chance
+_BLAMED = 5  # ops that an error names
+_ROOM_PRICE = 4  # a share of the size counts as much as so many shares of the time
+_STEP_PRICE = 0.1  # of widening every op, even where that takes neither time nor room
 # The share of an int8 op's squared error that is typically left in each precision.
 _LEFT = {
     Precision.INT4: 100.0, Precision.INT8: 1.0, Precision.DYNAMIC: 0.4, Precision.INT16: 0.15, Precision.STORED: 0.15,
     Precision.HALF: 1e-3, Precision.FLOAT: 0.0,
 }  # fmt: skip
-_TIME = {Precision.INT4: 1.5, Precision.INT8: 1.0, Precision.DYNAMIC: 1.3}  # the others take about 4
+_TIME = {Precision.INT4: 1.5, Precision.INT8: 1.0, Precision.DYNAMIC: 1.3}  # relative to int8
+_FLOAT_TIME = 4.0
 
 
 class Found(NamedTuple):
@@ -62,6 +67,7 @@ class Judge:
         return self.errors(self.first)
 
     def errors(self, plan: Plan, effort: float = 1, edges: Edges | None = None) -> Errors:
+        """Less `effort` is a rougher measurement, on fewer examples."""
         slow = [op for op, precision in plan.items() if precision is Precision.INT16 and kernels.is_layer(op)]
         cost = sum(self.work.values()) + _INT16_SLOWDOWN * sum(self.work[op] for op in slow)
         examples = _some(self._examples, max(4 if effort == 1 else 2, int(effort * _WORK / (cost + 1))))
@@ -84,33 +90,13 @@ def within_budget(judge: Judge, max_error: float) -> Found:
     first, target = judge.first, max_error * _MARGIN
     if judge.first_errors.worst <= target:
         return Found(first, judge.first_errors, judge.first_errors, {})
-
-    def alone(group: list[Op]) -> float:
-        return judge.errors({op: first[op] for op in group}, 0.01, Edges()).worst
-
-    # Each trial writes and loads the model, so a large one gets fewer.
-    trials = min(max(int(_WORK / (1000 * judge.weights + 4 * sum(judge.work.values()) + 1)), 10), 64)
-    suspects = [op for op in first if kernels.moved(op) is None or weights_of(op) is not None]
-    blame = _blame(suspects, alone, trials)
-    steps = _steps(judge.ladders, blame, judge.work)
-
-    def widened(taken: list[_Step]) -> Plan:
-        return first | {step.op: step.precision for step in taken}
-
-    def seems_to_hold(taken: list[_Step]) -> bool:
-        return judge.errors(widened(taken), 0.1).worst <= target
-
+    blame = _blame(judge)
     with progress.task("widening sensitive ops"):
-        count = _fewest(len(steps), lambda count: seems_to_hold(steps[:count]))
-        # The gain of a second step for an op is only a guess, so see which of those are needed.
-        near = [step for step in steps[:count] if step.precision is judge.ladders[step.op][1]]
-        far = [step for step in steps[:count] if step.precision is not judge.ladders[step.op][1]]
-        if far and count < len(steps):
-            needed = 0 if seems_to_hold(near) else _fewest(len(far), lambda count: seems_to_hold(near + far[:count]))
-            steps, count = near + far + steps[count:], len(near) + needed
+        steps, count = _likely_enough(judge, _steps(judge.ladders, blame, judge.work), target)
         tried = {0: judge.first_errors}
         while True:
-            tried[count] = judge.errors(widened(steps[:count]))
+            if count not in tried:
+                tried[count] = judge.errors(_widened(first, steps[:count]))
             if tried[count].worst <= (target + max_error) / 2 or count == len(steps):
                 break
             count = min(count + count // 4 + 1, len(steps))
@@ -119,7 +105,27 @@ def within_budget(judge: Judge, max_error: float) -> Found:
         count = min((each for each in tried if tried[each].worst <= enough), default=count)
     if tried[count].worst > max_error:
         raise TflowerError(_explanation(tried[count], max_error, blame, judge.edges))
-    return Found(widened(steps[:count]), tried[count], judge.first_errors, blame)
+    return Found(_widened(first, steps[:count]), tried[count], judge.first_errors, blame)
+
+
+def _widened(plan: Plan, steps: list[_Step]) -> Plan:
+    return plan | {step.op: step.precision for step in steps}
+
+
+def _likely_enough(judge: Judge, steps: list[_Step], target: float) -> tuple[list[_Step], int]:
+    """The steps in the order to take them, and how many seem to be needed, by rough measurements."""
+
+    def holds(taken: list[_Step]) -> bool:
+        return judge.errors(_widened(judge.first, taken), 0.1).worst <= target
+
+    count = _fewest(len(steps), lambda count: holds(steps[:count]))
+    # The gain of a second step for an op is only a guess, so see which of those are needed.
+    near = [step for step in steps[:count] if step.precision is judge.ladders[step.op][1]]
+    far = [step for step in steps[:count] if step.precision is not judge.ladders[step.op][1]]
+    if not far or count == len(steps):
+        return steps, count
+    needed = 0 if holds(near) else _fewest(len(far), lambda count: holds(near + far[:count]))
+    return near + far + steps[count:], len(near) + needed
 
 
 def _some(examples: Sequence[Example], count: int) -> list[Example]:
@@ -135,7 +141,13 @@ def _size(op: Op) -> int:
     return 0 if weights is None else weights.size
 
 
-def _blame(ops: list[Op], alone: Callable[[list[Op]], float], trials: int) -> dict[Op, float]:
+def _blame(judge: Judge) -> dict[Op, float]:
+    def alone(group: list[Op]) -> float:
+        return judge.errors({op: judge.first[op] for op in group}, 0.01, Edges()).worst
+
+    cost = _LOADING * judge.weights + 4 * sum(judge.work.values())
+    trials = min(max(int(_WORK / (cost + 1)), _FEWEST_TRIALS), _MOST_TRIALS)
+    ops = [op for op in judge.first if kernels.moved(op) is None or weights_of(op) is not None]
     groups = [(math.inf, ops)]
     with progress.task("finding sensitive ops", trials) as advance:
         for _ in range(trials // 2):
@@ -159,9 +171,9 @@ def _steps(ladders: Ladders, blame: dict[Op, float], work: dict[Op, int]) -> lis
         worth = math.inf
         for narrow, wide in pairwise(ladder):
             gain = blame.get(op, 0.0) ** 2 * (_LEFT[narrow] - _LEFT[wide]) / _LEFT[ladder[0]]
-            time = max(_TIME.get(wide, 4) - _TIME.get(narrow, 4), 0) * work[op] / all_work
+            time = max(_TIME.get(wide, _FLOAT_TIME) - _TIME.get(narrow, _FLOAT_TIME), 0) * work[op] / all_work
             room = (wide.weight_bits - narrow.weight_bits) / ladder[0].weight_bits * _size(op) / all_weights
-            worth = min(worth, gain / (time + 4 * room + 0.1 / len(ladders)))
+            worth = min(worth, gain / (time + _ROOM_PRICE * room + _STEP_PRICE / len(ladders)))
             steps.append(_Step(op, wide, worth))
     steps.sort(key=lambda step: -step.worth)
     # A model is no longer quantized once most of its weights are not.
@@ -191,9 +203,11 @@ def _fewest(most: int, holds: Callable[[int], bool]) -> int:
 
 def _explanation(best: Errors, max_error: float, blame: dict[Op, float], edges: Edges) -> str:
     outlet = best.worst_outlet
+    fault = f"{outlet} of {outlet.key!r} keeps a relative error of {best.worst:.3g}"
+    if best.failure:
+        fault = f"rounding makes {outlet.key!r} fail, or keeps a loop in it from ending ({best.failure})"
     lines = [
-        f"cannot quantize this model within --max-error {max_error:g}: {outlet} of {outlet.key!r} keeps a relative "
-        f"error of {best.worst:.3g}, even with its sensitive ops widened.",
+        f"cannot quantize this model within --max-error {max_error:g}: {fault}, even with its sensitive ops widened.",
         "The ops to blame, with about the error that each adds alone:",
     ]
     for op in sorted(blame, key=lambda op: -blame[op])[:_BLAMED]:
@@ -203,6 +217,8 @@ def _explanation(best: Errors, max_error: float, blame: dict[Op, float], edges: 
             f"That output joins parts of unlike range, which one {edges.output_type} scale cannot hold. "
             "Return them as separate outputs, or pass --output-type float32 or int16."
         )
+    elif best.failure:
+        lines.append("Choose a wider mode, or leave out --integer-only.")
     else:
         lines.append("Raise --max-error, or choose a wider mode or output type.")
     return "\n".join(lines)

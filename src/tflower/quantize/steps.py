@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tflower import progress
 from tflower.dialects import tfl
 from tflower.errors import TflowerError, UsageError
-from tflower.ir import Module, Op, Value
+from tflower.ir import Builder, Function, Module, Op, Value, const
 from tflower.options import ConvertOptions
 from tflower.quantize import balancing, kernels, masks, plan, records, search, trials
 from tflower.quantize.calibration import Calibration, calibrate
@@ -19,6 +19,11 @@ from tflower.quantize.ranges import Ranges, grid_type
 from tflower.quantize.rewriting import Rewriter
 from tflower.quantize.weighted_ops import Weighted
 from tflower.quantize.weights import WeightStore
+from tflower.targets.tflite import aliasing
+
+# Where no op gets a fixed range, samples only serve for means and for the check, and a few dozen are as good as all.
+_FEWEST_RUN = 16
+_RUN_WORK = 10**11  # multiplications
 
 
 def quantize(module: Module, options: ConvertOptions) -> Outcome:
@@ -30,8 +35,6 @@ def quantize(module: Module, options: ConvertOptions) -> Outcome:
             f"--quantize {mode} needs --calibration, with samples of real inputs (for TFLiteConverter, a "
             "representative_dataset). --quantize dynamic needs none"
         )
-    if options.profile == "micro" and mode not in ("int8", "int16x8"):
-        raise UsageError(f"TFLite Micro has no kernels for --quantize {mode}; use int8 or int16x8, with --calibration")
     default = "float32" if not options.integer_only else "int8" if mode == "int8" else "int16"
     edges = Edges(options.input_type or default, options.output_type or default)
 
@@ -40,8 +43,10 @@ def quantize(module: Module, options: ConvertOptions) -> Outcome:
         rewriter, ladders = job.form(source, Calibration(0, {}, []))
         calibration, found, chosen = None, None, {op: ladder[0] for op, ladder in ladders.items()}
     else:
+        _read_biases(source)
         hoped = job.hoped(source)
-        calibration = calibrate(source, options.calibration, _to_observe(source, hoped))
+        most = _samples_to_run(source, hoped, edges)
+        calibration = calibrate(source, options.calibration, _to_observe(source, hoped), most)
         masks.tame(source, hoped, calibration.statistics)
         judge = search.best_form(job.forms(source, calibration, may_balance=not is_trained), options.max_error)
         found = search.within_budget(judge, options.max_error)
@@ -51,6 +56,8 @@ def quantize(module: Module, options: ConvertOptions) -> Outcome:
     weight_errors = {op: error for op, error in job.weight_errors.items() if op in chosen}
     outcome = Outcome(mode, options.max_error, rewriter, edges, chosen, widenings, weight_errors, calibration, found)
     _install(module, outcome)
+    if options.profile != "micro":  # tensors have new readers, and some ops now write in place
+        aliasing.copy_endangered(module)
     return outcome
 
 
@@ -71,14 +78,12 @@ class _Job:
         ranges = _ranges(module, calibration, self._edges)
         ladders = plan.choose(module, self._wish, ranges.has)
         weighted = Weighted(self._store, calibration.statistics, self._options.per_channel_dense)
-        self._bound_weights(weighted, ladders)
+        self._bound_weights(weighted, ladders, _checked_ops(module, calibration))
         return Rewriter(module, ranges, weighted), ladders
 
     def forms(self, module: Module, calibration: Calibration, may_balance: bool) -> Iterator[search.Judge]:
         """With its channels balanced, then also with peaks clipped, then as it is."""
-        copies: dict[Value, Value] = {}
-        balanced = module.clone(copies)
-        assert isinstance(balanced, Module)
+        balanced, copies = trials.copy_of(module)
         statistics = {copies[value]: found for value, found in calibration.statistics.items()}
         forms = [(module, calibration)]
         if may_balance and balancing.balance(balanced, self.hoped(balanced), statistics):
@@ -90,26 +95,47 @@ class _Job:
                 clipping = Rewriter(each, _ranges(each, known, self._edges, clips=True), rewriter.weighted)
                 yield search.Judge(clipping, ladders, self._edges, calibration.examples)
 
-    def _bound_weights(self, weighted: Weighted, ladders: Ladders) -> None:
-        """Drop the precisions that cannot hold an op's weights, or without samples not within the budget."""
-        bound = self._options.max_error if self._options.calibration is None else 1.0
+    def _bound_weights(self, weighted: Weighted, ladders: Ladders, checked: set[Op]) -> None:
+        """Drop the precisions that cannot hold an op's weights, or where no sample checks it, not within the budget."""
         ops = [op for op, ladder in ladders.items() if kernels.is_layer(op) or not ladder[0].bits]
         with progress.task("quantizing weights", len(ops)) as advance:
             for op in ops:
-                ladder, first = ladders[op], ladders[op][0]
-                error = first_error = weighted.narrow(op, first).error
-                while error > bound:
-                    del ladder[0]
-                    if not ladder:
-                        fault = f"have an error of {error:.2g} in int8" if error < math.inf else "are not finite"
-                        raise TflowerError(f"cannot make this model integer-only: the weights of {op.location} {fault}")
-                    error = 0.0 if ladder[0] is Precision.FLOAT else weighted.narrow(op, ladder[0]).error
-                if ladder[0] is not first:
-                    reason = f"its weights would have an error of {first_error:.2g}"
-                    reason = reason if first_error < math.inf else "its weights are too large, or not finite"
-                    self.widenings.append(Widening(op, first, ladder[0], reason))
-                self.weight_errors[op] = error
+                self._bound(weighted, op, ladders[op], 1.0 if op in checked else self._options.max_error)
                 advance(1)
+
+    def _bound(self, weighted: Weighted, op: Op, ladder: list[Precision], bound: float) -> None:
+        first = ladder[0]
+        error = first_error = weighted.narrow(op, first).error
+        while error > bound:
+            del ladder[0]
+            if not ladder:
+                fault = f"have an error of {error:.2g} in int8" if error < math.inf else "are not finite"
+                raise TflowerError(f"cannot make this model integer-only: the weights of {op.location} {fault}")
+            error = 0.0 if ladder[0] is Precision.FLOAT else weighted.narrow(op, ladder[0]).error
+        if ladder[0] is not first:
+            reason = f"its weights would have an error of {first_error:.2g}"
+            reason = reason if first_error < math.inf else "its weights are too large, or not finite"
+            self.widenings.append(Widening(op, first, ladder[0], reason))
+        self.weight_errors[op] = error
+
+
+def _checked_ops(module: Module, calibration: Calibration) -> set[Op]:
+    return {op for key in {example.key for example in calibration.examples} for op in module.signatures[key].walk()}
+
+
+def _read_biases(module: Module) -> None:
+    """Each trial needs them, and one that a normalisation was folded into is computed from the layer's weights."""
+    for op in filter(kernels.is_layer, module.walk()):
+        if (bias := op.operands[-1].tensor) is not None:
+            with Builder.ahead_of(op):
+                op.set_operands([*op.operands[:-1], const(bias.array())])
+
+
+def _samples_to_run(module: Module, ladders: Ladders, edges: Edges) -> int | None:
+    """None is all."""
+    if edges != Edges() or any(ladder[0].bits for ladder in ladders.values()):
+        return None
+    return max(_RUN_WORK // (kernels.work_of(module) + 1), _FEWEST_RUN)
 
 
 def _to_observe(module: Module, ladders: Ladders) -> list[Value]:
@@ -118,13 +144,9 @@ def _to_observe(module: Module, ladders: Ladders) -> list[Value]:
     for op, ladder in ladders.items():
         if ladder[0].bits:
             wanted += [*op.operands, *op.results, *[value for block in op.regions for value in block.arguments]]
-        elif kernels.is_layer(op) and ladder[0] is not Precision.HALF and not _is_nested(op):
+        elif kernels.is_layer(op) and ladder[0] is not Precision.HALF and isinstance(op.parent, Function):
             wanted.append(kernels.layer_input(op))
     return list(dict.fromkeys(activations(wanted)))
-
-
-def _is_nested(op: Op) -> bool:
-    return op.block is not None and op.block.parent is not None and op.block.parent.definition.dialect == "tfl"
 
 
 def _ranges(module: Module, calibration: Calibration, edges: Edges, clips: bool = False) -> Ranges:
@@ -139,7 +161,7 @@ def _ranges(module: Module, calibration: Calibration, edges: Edges, clips: bool 
                 if wanted != "float32" and kernels.is_float(value) and value.uses and not ranges.has(value):
                     raise TflowerError(
                         f"{name!r} of {key!r} cannot be {wanted}, since its range is not known. "
-                        "Give --calibration samples for that signature, on which it is finite"
+                        "Give --calibration samples for that signature, on which it is finite and not empty"
                     )
     return ranges
 
@@ -169,5 +191,5 @@ def _spreads(outcome: Outcome) -> records.Spreads:
             if found is not None and found.is_usable:
                 mean = float(found.mean.mean())
                 deviation = math.sqrt(max(found.square.mean() - mean**2, 0))
-                spreads.setdefault(key, {})[name] = mean, deviation, float(found.low.min()), float(found.high.max())
+                spreads.setdefault(key, {})[name] = mean, deviation, *found.extent
     return spreads

@@ -6,24 +6,37 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import cast
 
-from tflower import progress
+from tflower import engines, progress
 from tflower.engines import Feed
+from tflower.engines.cores import CORES
 from tflower.ir import Array, Function, Module, Value
 from tflower.ir.module import EXPORTED_NAMES
-from tflower.quantize import records
-from tflower.targets.tflite import writer
+from tflower.quantize import kernels, records
+from tflower.targets.tflite import aliasing, writer
 
 Run = Callable[[str, Feed], dict[str, Array]]
+
+_MOST_THREADS = 4  # XNNPACK gives the same results on any number of them
+_THREADED_WORK = 10**9  # multiplications; a smaller model's ops are too short to share out
 
 
 def key_of(function: Function) -> str:
     return str(function.attributes[EXPORTED_NAMES][0])
 
 
+def copy_of(module: Module) -> tuple[Module, dict[Value, Value]]:
+    """With the copy of each value."""
+    copies: dict[Value, Value] = {}
+    return cast(Module, module.clone(copies)), copies
+
+
 @contextmanager
 def running(module: Module) -> Iterator[Run]:
-    """Quantized inputs and outputs are given and returned as floats."""
+    """Quantized inputs and outputs are given and returned as floats. The module may gain ops."""
+    aliasing.copy_endangered(module)
+    threads = min(CORES, _MOST_THREADS) if kernels.work_of(module) > _THREADED_WORK else 1
     with tempfile.TemporaryDirectory(prefix="tflower-", ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "trial.tflite")
         token = progress.listener.set(None)
@@ -31,7 +44,7 @@ def running(module: Module) -> Iterator[Run]:
             writer.write(module, path)
         finally:
             progress.listener.reset(token)
-        yield records.RealValued(path, records.interface(module)).run
+        yield records.RealValued(engines.opened("litert", path, threads=threads), records.interface(module)).run
 
 
 def expose(function: Function, values: Mapping[str, Value]) -> None:

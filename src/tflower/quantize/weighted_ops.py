@@ -15,6 +15,8 @@ from tflower.quantize.emitter import Emitter, constant, converted, no_finer_than
 from tflower.quantize.plan import Precision, is_lookup, weights_of
 from tflower.quantize.weights import Narrow, WeightStore
 
+_MOST_BIAS = {8: 2**30, 16: 2**38}  # in levels, by the activations' bits; the rest of the accumulator is for products
+
 
 class Weighted:
     def __init__(self, store: WeightStore, statistics: Mapping[Value, Statistics], per_channel_dense: bool) -> None:
@@ -59,23 +61,23 @@ class Weighted:
             out.like(op, operands)
 
     def _integer_layer(self, out: Emitter, op: Op, bits: int) -> None:
-        at, axis = kernels.LAYERS[op.definition][0], self._axis(op)
-        x, dtype = out.integer(op.operands[at], bits), out.result_type(op.result, bits)
+        axis = self._axis(op)
+        x, dtype = out.integer(kernels.layer_input(op), bits), out.result_type(op.result, bits)
         weights, given = op.operands[1].tensor, op.operands[-1].tensor
         assert weights is not None
         # The bias must fit the accumulator, and the factor from that to the result must fit the kernels' multipliers.
-        least = np.maximum(0 if given is None else np.abs(given.array()), dtype.scale) / scale_of(x) / 2**30
+        least = np.maximum(0 if given is None else np.abs(given.array()), dtype.scale) / scale_of(x) / _MOST_BIAS[bits]
         least = least.max(keepdims=True) if axis is None else least
-        narrow = self._store.int8(weights, axis, least if bits == 8 else least / 2**8)
+        narrow = self._store.int8(weights, axis, least)
         assert isinstance(narrow.dtype, QuantizedType)
         steps = narrow.dtype.scale * np.float32(scale_of(x))
         bias = self._bias(op, narrow)
         storage = dtypes.int32 if bits == 8 else dtypes.int64
         levels = np.rint(np.zeros(weights.shape[axis or 0]) if bias is None else bias / steps).astype(storage.numpy)
-        operands = [out.plain(op.operands[0])] if at else [x]
-        operands += [constant(narrow.tensor, narrow.dtype), *([x] if at else [])]
+        filters = constant(narrow.tensor, narrow.dtype)
+        operands = [out.plain(op.operands[0]), filters, x] if op.definition is tfl.transpose_conv else [x, filters]
         operands.append(constant(ArrayTensor(levels), QuantizedType(storage, steps, axis=0)))
-        out.like(op, operands, no_finer_than(dtype, float(steps.max()) / 127))
+        out.like(op, operands, no_finer_than(dtype, float(steps.max()) / kernels.MOST_GAIN))
 
     def _bias(self, op: Op, narrow: Narrow) -> Array | None:
         """The layer's bias, less the mean error that rounding its weights adds to each output channel."""

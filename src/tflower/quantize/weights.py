@@ -6,17 +6,20 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tflower.ir import Array, ArrayTensor, DType, Tensor, dtypes
+from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, dtypes
 from tflower.ir.dtypes import QuantizedType
 from tflower.quantize import learned
 from tflower.quantize.plan import BLOCK
 
 _CHUNK = 1 << 17  # elements that are worked on together, so that they stay in the cache
+_BLOCK_BYTES = 1 << 20
+_INT4_SHRINKS = (1.0, 0.93, 0.86)  # clipping a block's peak a little often rounds the rest better
 _LEAST_SCALE = 1e-30  # XNNPACK refuses zero and subnormal scales
 _HALF = np.finfo(np.float16)
 
@@ -29,13 +32,22 @@ class Narrow(NamedTuple):
     error: float
 
 
+class _Rounded(NamedTuple):
+    """Some rows of a tensor, with the sums of their squared errors and of their squares."""
+
+    levels: Array
+    scales: Array
+    noise: float
+    signal: float
+
+
 class _Scratch:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
-    def append(self, blocks: Iterator[Array]) -> int:
+    def append(self, blocks: Iterable[Array]) -> int:
         with self._lock:
             offset = self._file.seek(0, 2)
             for block in blocks:
@@ -51,14 +63,21 @@ class _Scratch:
 class _Spilled(Tensor):
     __slots__ = ("_offset", "_scratch")
 
-    def __init__(self, dtype: DType, shape: tuple[int, ...], scratch: _Scratch, blocks: Iterator[Array]) -> None:
+    def __init__(self, dtype: DType, shape: tuple[int, ...], scratch: _Scratch, offset: int) -> None:
         super().__init__(dtype, shape)
-        self._scratch, self._offset = scratch, scratch.append(blocks)
+        self._scratch, self._offset = scratch, offset
 
     def array(self) -> Array:
         array = np.empty(self.shape, self.dtype.numpy)
         self._scratch.read(self._offset, array)
         return array
+
+    def blocks(self) -> Iterator[Array]:
+        reused = np.empty(min(self.nbytes, _BLOCK_BYTES), np.uint8)
+        for start in range(0, self.nbytes, _BLOCK_BYTES):
+            block = reused[: self.nbytes - start]
+            self._scratch.read(self._offset + start, block)
+            yield block.view(self.dtype.numpy)
 
 
 class WeightStore:
@@ -70,31 +89,72 @@ class WeightStore:
 
     def int8(self, tensor: Tensor, axis: int | None, least_scales: Array | None = None) -> Narrow:
         """Symmetric, with a scale for each index along `axis`."""
-        found = self._once(tensor, axis, lambda array: _to_int8(array, axis, learned.scales(tensor, array, axis)))
+
+        def to_int8(array: Array) -> _Rounded:
+            return _to_int8(array, axis, learned.scales(tensor, array, axis))
+
+        typed = partial(_int8_type, axis)
+        found = self._once(tensor, axis, to_int8, typed, by_rows=axis == 0)
         assert isinstance(found.dtype, QuantizedType)
         if least_scales is None or (found.dtype.scale >= least_scales).all():
             return found
         scales = np.maximum(found.dtype.scale, least_scales).astype(np.float32)
-        return self._once(tensor, (axis, scales.tobytes()), lambda array: _to_int8(array, axis, scales))
+        coarser = partial(_to_int8, axis=axis, given=scales)
+        return self._once(tensor, (axis, scales.tobytes()), coarser, typed, by_rows=False)
 
     def int4(self, tensor: Tensor) -> Narrow:
-        return self._once(tensor, "int4", _to_int4)
+        return self._once(tensor, "int4", _to_int4, partial(QuantizedType, dtypes.int4, block_size=BLOCK), by_rows=True)
 
     def float16(self, tensor: Tensor) -> Narrow:
-        return self._once(tensor, "float16", _to_float16)
+        return self._once(tensor, "float16", _to_float16, lambda scales: dtypes.float16, by_rows=True)
 
-    def _once(self, tensor: Tensor, form: Hashable, narrow: Callable[[Array], tuple[Array, DType, float]]) -> Narrow:
+    def _once(
+        self,
+        tensor: Tensor,
+        form: Hashable,
+        narrow: Callable[[Array], _Rounded],
+        typed: Callable[[Array], DType],
+        by_rows: bool,
+    ) -> Narrow:
+        """`typed` makes the type from the scales."""
         if (tensor, form) not in self._made:
-            with np.errstate(all="ignore"):
-                array, dtype, error = narrow(tensor.array())
+            offsets, scales, noise, signal = [], [], 0.0, 0.0
+            for rows in _slabs(tensor) if by_rows and isinstance(tensor, FileTensor) else [tensor.array()]:
+                with np.errstate(all="ignore"):
+                    rounded = narrow(rows)
+                offsets.append(self._scratch.append(ArrayTensor(rounded.levels).blocks()))
+                scales.append(rounded.scales)
+                noise, signal = noise + rounded.noise, signal + rounded.signal
+            dtype = typed(np.concatenate(scales))
             storage = dtype.storage if isinstance(dtype, QuantizedType) else dtype
-            kept = _Spilled(storage, tensor.shape, self._scratch, ArrayTensor(array, storage).blocks())
-            self._made[tensor, form] = Narrow(kept, dtype, error if math.isfinite(error) else math.inf)
+            kept = _Spilled(storage, tensor.shape, self._scratch, offsets[0])
+            self._made[tensor, form] = Narrow(kept, dtype, _relative(noise, signal))
         return self._made[tensor, form]
 
 
+def _relative(noise: float, signal: float) -> float:
+    if not math.isfinite(noise + signal):
+        return math.inf
+    return math.sqrt(noise / signal) if signal else float(noise > 0)
+
+
+def _slabs(tensor: FileTensor) -> Iterator[Array]:
+    """Runs of whole rows, so that an embedding table of any size takes little memory."""
+    width = tensor.size // tensor.shape[0]
+    waiting: list[Array] = []
+    for block in tensor.blocks():
+        if sum(map(len, waiting)) + len(block) < width:
+            waiting.append(block.copy())
+            continue
+        elements = np.concatenate([*waiting, block])
+        whole = len(elements) - len(elements) % width
+        yield elements[:whole].reshape(-1, *tensor.shape[1:])
+        waiting = [elements[whole:]]
+
+
 def _chunks(array: Array) -> Iterator[slice]:
-    step = max(64, _CHUNK // array[0].size) if array.strides[0] == array.itemsize else -(-_CHUNK // array[0].size)
+    is_transposed = array.strides[0] == array.itemsize  # then a chunk needs enough rows to fill cache lines
+    step = max(_CHUNK // array[0].size, 64) if is_transposed else math.ceil(_CHUNK / array[0].size)
     return (slice(start, start + step) for start in range(0, len(array), step))
 
 
@@ -105,7 +165,7 @@ def _energy(rows: Array) -> Array:
     return energy
 
 
-def _to_int8(array: Array, axis: int | None, given: Array | None) -> tuple[Array, DType, float]:
+def _to_int8(array: Array, axis: int | None, given: Array | None) -> _Rounded:
     levels = np.empty_like(array, np.int8)  # laid out as `array` is, so a pending transpose moves bytes, not floats
     rows, stored = (each[None] if axis is None else np.moveaxis(each, axis, 0) for each in (array, levels))
     others = tuple(range(1, rows.ndim))
@@ -115,19 +175,24 @@ def _to_int8(array: Array, axis: int | None, given: Array | None) -> tuple[Array
         chunk = rows[part]
         if given is None:
             scales[part] = np.maximum(np.maximum(chunk.max(others), -chunk.min(others)) / 127, _LEAST_SCALE)
-        exact = chunk * np.expand_dims(1 / scales[part], others)
+        factors = np.where(scales[part] > _LEAST_SCALE, 1 / scales[part], 0)  # what is smaller counts as zeros
+        exact = chunk * np.expand_dims(factors, others)
         stored[part] = rounded = np.rint(exact)
         squares = scales[part].astype(np.float64) ** 2
         signal += float(_energy(exact) @ squares)
         exact -= rounded
         noise += float(_energy(exact) @ squares)
-    # Any scale holds a channel of zeros, and an ordinary one leaves room for its bias.
-    scales = np.where(scales > _LEAST_SCALE, scales, scales.max() if signal else 1 / 127)
-    dtype = QuantizedType(dtypes.int8, scales, axis=axis, narrow_range=True)
-    return levels, dtype, math.sqrt(noise / signal) if signal else noise
+    return _Rounded(levels, scales, noise, signal)
 
 
-def _to_int4(array: Array) -> tuple[Array, DType, float]:
+def _int8_type(axis: int | None, scales: Array) -> QuantizedType:
+    """Any scale holds a channel of zeros, and an ordinary one leaves room for its bias."""
+    is_zero = scales <= _LEAST_SCALE
+    scales = np.where(is_zero, 1 / 127 if is_zero.all() else scales.max(), scales)
+    return QuantizedType(dtypes.int8, scales, axis=axis, narrow_range=True)
+
+
+def _to_int4(array: Array) -> _Rounded:
     """Each block takes the best of a few scales, each refitted to the levels that it gives."""
     levels = np.empty(array.shape, np.int8)
     scales = np.empty((len(array), array.shape[1] // BLOCK), np.float32)
@@ -136,7 +201,7 @@ def _to_int4(array: Array) -> tuple[Array, DType, float]:
         blocks = np.ascontiguousarray(array[part].reshape(-1, BLOCK).T)  # NumPy is slow along short rows
         widest = np.maximum(np.maximum(blocks.max(0) / 7, blocks.min(0) / -8), _HALF.smallest_subnormal)
         best, most = widest, np.zeros_like(widest)
-        for shrink in (1.0, 0.93, 0.86):
+        for shrink in _INT4_SHRINKS:
             trial = np.rint(blocks * (1 / (widest * shrink))).clip(-8, 7)
             overlap = np.einsum("ij,ij->j", trial, blocks)
             fitted = overlap / np.maximum(np.einsum("ij,ij->j", trial, trial), 1)
@@ -147,12 +212,13 @@ def _to_int4(array: Array) -> tuple[Array, DType, float]:
         scales[part] = best.reshape(-1, scales.shape[1])
         signal += float(_energy(blocks).sum())
         noise += float(_energy(rounded * best - blocks).sum())
-    return levels, QuantizedType(dtypes.int4, scales, block_size=BLOCK), math.sqrt(noise / signal) if signal else noise
+    return _Rounded(levels, scales, noise, signal)
 
 
-def _to_float16(array: Array) -> tuple[Array, DType, float]:
+def _to_float16(array: Array) -> _Rounded:
     """The error is a bound: rounding moves a value by half a step at most."""
     largest = max(array.max(), -array.min())
-    size = math.sqrt(_energy(array[None])[0] / array.size)
-    error = math.hypot(_HALF.eps / 2, float(_HALF.smallest_subnormal) / 2 / size) if size else float(largest > 0)
-    return array.astype(np.float16), dtypes.float16, error if largest <= _HALF.max else math.inf
+    signal = float(_energy(array[None])[0])
+    noise = signal * (float(_HALF.eps) / 2) ** 2 + array.size * (float(_HALF.smallest_subnormal) / 2) ** 2
+    noise = math.inf if not largest <= _HALF.max else noise if largest else 0.0
+    return _Rounded(array.astype(np.float16), np.empty(0), noise, signal)

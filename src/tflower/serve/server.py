@@ -17,11 +17,12 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from tflower.engines.cores import CORES
 from tflower.errors import TflowerError
 from tflower.formats.tensorflow import serving_pb2 as api
 from tflower.serve import loading, memory, rest, rpc
 from tflower.serve.models import Models
-from tflower.serve.settings import CORES, GRPC_PORT, REST_PORT, Settings
+from tflower.serve.settings import GRPC_PORT, REST_PORT, Settings
 from tflower.serve.status import log
 
 Configs = Callable[[], Sequence[api.ModelConfig]]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tflower.engines.cores import CORES
 from tflower.options import ReadOptions
 
 REST_PORT, GRPC_PORT = 8501, 8500
 ENGINES = ("litert", "onnxruntime", "numpy")  # fastest first
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Settings(NamedTuple):
