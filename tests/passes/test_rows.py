@@ -1,3 +1,4 @@
+import functools
 import random
 
 import numpy as np
@@ -5,8 +6,10 @@ import pytest
 
 from tflower.dialects import tf
 from tflower.errors import TflowerError
-from tflower.ir import Builder, Function, Session, Type, const, dtypes
+from tflower.ir import Builder, Function, PartialShape, Session, Type, const, dtypes
 from tflower.passes.rows import has_independent_rows
+from tflower.passes.rows.proof import NotShown
+from tflower.passes.rows.rules import RULES
 
 WEIGHTS = np.arange(9, dtype="f").reshape(3, 3)
 
@@ -35,6 +38,32 @@ def joins(function):
     return apart.shape == joined.shape and np.allclose(apart, joined, 1e-4, 1e-4)
 
 
+def swapped(x):
+    return tf.Transpose(x, [1, 0, *range(2, x.rank)])
+
+
+def pooled(x):
+    return tf.PoolMax(x, window=(2,), strides=(1,), padding="SAME")
+
+
+def text_lengths(x, pattern):
+    return tf.StringLength(tf.RegexReplace(tf.AsString(x), pattern, ""))
+
+
+def parsed(x, default):
+    """Each row gives an empty example."""
+    examples, none = tf.Fill([count(x)], const(b"")), const(np.empty(0, object))
+    attributes = dict.fromkeys(["sparse_types", "ragged_value_types", "ragged_split_types"], ())
+    operands = examples, none, none, const([b"key"]), none, [default]
+    return tf.ParseExampleV2(*operands, num_sparse=0, dense_shapes=[PartialShape(())], **attributes)[0]
+
+
+def gru(x, state, sequence=False):
+    kernel, bias = const(np.tile(WEIGHTS / 9, 3)), const(np.zeros(9, "f"))
+    attributes = {"activation": "tanh", "recurrent_activation": "sigmoid", "reset_after": True}
+    return tf.Gru(x, kernel, kernel, bias, bias, state, [], **attributes)[0 if sequence else 1]
+
+
 INDEPENDENT = {
     "dense": lambda x: tf.Softmax(tf.BatchMatMulV2(x, const(WEIGHTS)) + const(WEIGHTS[0])),
     "attention": lambda x: tf.BatchMatMulV2(tf.Softmax(tf.BatchMatMulV2(x, x, adj_y=True)), x),
@@ -45,6 +74,15 @@ INDEPENDENT = {
     "embedding": lambda x: tf.GatherV2(const(WEIGHTS), tf.ArgMax(x, 2), 0),
     "slices": lambda x: x[:, 1:, 0] * tf.Sum(x, [1, 2])[:, None],
     "einsum": lambda x: tf.Einsum([x, x], equation="bij,bjk->bik"),
+    "pooled": pooled,
+    "replaced text": lambda x: text_lengths(x, "0"),
+    "largest": lambda x: tf.TopKV2(x, 2)[0],
+    "mirrored": lambda x: tf.ReverseV2(x, [-1]),
+    "padded": lambda x: tf.Pad(x, [[0, 0], [1, 0], [0, 2]]),
+    "box": lambda x: tf.Slice(x, [0, 1, 0], [-1, 2, 1]),
+    "parsed": lambda x: parsed(x, const(0.0)),
+    "recurrent": lambda x: gru(tf.Transpose(x, [1, 0, 2]), x[:, 0]),
+    "mapped": lambda x: tf.scan(lambda _, rows: ([], [rows[0] - tf.Max(rows[0], 0)]), [], [x])[1][0],
 }
 DEPENDENT = {
     "batch mean": lambda x: x - tf.Mean(x, [0]),
@@ -64,6 +102,18 @@ DEPENDENT = {
     "constant": lambda x: const(WEIGHTS),
     "random": lambda x: x + tf.RandomUniform(tf.Shape(x), dtype=dtypes.float32, seed=1),
     "branch": lambda x: tf.cond(count(x) > 3, lambda: -x, lambda: x + 0)[0],
+    "pooled across rows": lambda x: swapped(pooled(swapped(x))),
+    "patterns from the rows": lambda x: text_lengths(x, tf.AsString(x[:, 0, 0])),
+    "sorted rows": lambda x: swapped(tf.TopKV2(swapped(x[:, 0]), 1)[0]) + x[:, 0],
+    "mirrored rows": lambda x: tf.ReverseV2(x, [0]),
+    "shifted rows": lambda x: tf.Pad(x, [[1, 0], [0, 0], [0, 0]])[:-1],
+    "box of one row": lambda x: x + tf.Slice(x, [0, 0, 0], [1, -1, -1]),
+    "default from the rows": lambda x: parsed(x, x[:, 0, 0]),
+    "recurrent over rows": lambda x: gru(x, const(WEIGHTS), sequence=True),
+    "scanned": lambda x: tf.scan(lambda states, rows: ([rows[0]], states), [const(WEIGHTS)], [x])[1][0],
+    "rows as columns": lambda x: x[:, 0, :1] + x[:, 0, 0],
+    "square of the count": lambda x: tf.BroadcastTo(const(1.0), [count(x), count(x)]),
+    "permuted by the count": lambda x: tf.Transpose(x, tf.Pack([const(0), 1 + count(x) % 2, 2 - count(x) % 2])),
 }
 
 
@@ -71,6 +121,26 @@ DEPENDENT = {
 def test_verdict_agrees_with_running(name):
     function = function_of({**INDEPENDENT, **DEPENDENT}[name])
     assert has_independent_rows(function) == joins(function) == (name in INDEPENDENT)
+
+
+def test_every_rule_both_shows_a_program_and_stops_one(monkeypatch):
+    shown, stopped, names = set(), set(), {rule.__name__ for rule in RULES.values()}
+
+    def watched(rule, *arguments):
+        try:
+            return rule(*arguments)
+        except (NotShown, TflowerError):
+            stopped.add(rule.__name__)
+            raise
+        finally:
+            used.add(rule.__name__)
+
+    for op, rule in RULES.items():
+        monkeypatch.setitem(RULES, op, functools.partial(watched, rule))
+    for build in (*INDEPENDENT.values(), *DEPENDENT.values()):
+        used = set()
+        shown |= used if has_independent_rows(function_of(build)) else set()
+    assert names - shown == names - stopped == set()
 
 
 def test_other_dimensions_may_be_dynamic():
