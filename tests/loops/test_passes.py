@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tests.loops.support import check, loop_counts, only_loop, ops_in, optimized, traced
 from tests.ops.table import noise
+from tests.programs import evaluate, module_of
 from tflower import pipeline
 from tflower.dialects import tf as ops
 from tflower.dialects import tfl
@@ -56,6 +57,54 @@ def test_branch_on_a_static_size_is_inlined(tmp_path):
 def test_only_short_loops_are_unrolled(steps, loops, tmp_path):
     module = traced(lambda a: repeat(steps, lambda i, a: [tf.cos(a)], a), [A], tmp_path)
     assert loop_counts(module) == loops
+
+
+def test_a_bound_or_a_start_that_follows_from_a_size_may_be_negative(tmp_path):
+    def model(a):
+        size, step = tf.shape(a)[0], lambda i, total: (i + 1, total + a[i])
+        negative = (size - 7) // 2
+        up_to, up_from = lambda i, _: i < negative, lambda i, _: i < size
+        return tf.while_loop(up_to, step, (0, a[0])), tf.while_loop(up_from, step, (negative, a[0]))
+
+    assert loop_counts(traced(model, [A], tmp_path)) == {"Scan": 1, "WhileRegion": 1}
+
+
+@pytest.mark.parametrize(("stride", "loop"), [(1, "Scan"), (0.5, "WhileRegion")])
+def test_an_integer_that_counts_down_gives_a_scan(stride, loop, tmp_path):
+    def model(a):
+        size, start = tf.shape(a)[0], tf.cast(tf.shape(a)[0], tf.constant(stride).dtype)
+
+        def step(i, handle):
+            return i - stride, tf.raw_ops.TensorListPushBack(input_handle=handle, tensor=tf.nn.softmax(a * float(i)))
+
+        empty = tf.raw_ops.EmptyTensorList(element_shape=[size, 3], max_num_elements=-1, element_dtype=a.dtype)
+        full = tf.while_loop(lambda i, _: i > 0, step, (start, empty))[1]
+        return tf.raw_ops.TensorListStack(input_handle=full, element_shape=-1, element_dtype=a.dtype)
+
+    assert loop_counts(traced(model, [A], tmp_path)) == {loop: 1}
+
+
+def test_a_sum_that_rounds_is_not_regrouped():
+    shift = 1.5 * 2**23
+
+    def build(x):
+        return ops.scan(lambda states, rows: ([(rows[0] + states[0] + shift) - shift], []), [x[0]], [x])[0]
+
+    before = evaluate(module := module_of(build, (None, 50)))
+    pipeline.optimize(module)
+    assert evaluate(module)[0].tolist() == before[0].tolist()
+
+
+@pytest.mark.parametrize(("is_known", "updates"), [(True, 0), (False, 1)])
+def test_a_read_takes_what_was_written_at_its_index(is_known, updates):
+    def build(x):
+        written = ops.TensorListSetItem(ops.TensorListReserve(-1, 2, element_dtype=x.dtype), 0, x)
+        return ops.TensorListGetItem(written, 0 if is_known else ops.Shape(x)[0] % 3, -1, element_dtype=x.dtype)
+
+    before = evaluate(module := module_of(build, (None, 2)))
+    pipeline.optimize(module)
+    assert ops_in(module)["XlaDynamicUpdateSlice"] == updates
+    assert evaluate(module)[0].tolist() == before[0].tolist()
 
 
 def test_elementwise_map_needs_no_loop(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.programs import weights
+from tflower import pipeline
 from tflower.dialects import tf
 
 ROW, GRID, IMAGE = (None, 4), (None, 3, 4), (None, 6, 6, 4)
@@ -18,6 +19,7 @@ class Row(NamedTuple):
     rewritten: Callable
     left: str | None  # the ops that are left of `rewritten`, sorted, unless they are many
     near_miss: Callable | None  # None for a rule that always applies
+    apply: Callable = pipeline.optimize  # to the module
 
 
 def all_rows():

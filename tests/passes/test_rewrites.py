@@ -6,15 +6,14 @@ from tests.oracle import assert_matches
 from tests.passes.table import all_rows
 from tests.programs import evaluate, module_of, op_names
 from tests.rules import rule_names
-from tflower import pipeline
 
 ROWS = all_rows()
 
 
-def optimized(build, shape):
-    module = module_of(build, shape)
+def optimized(build, row):
+    module = module_of(build, row.shape)
     before = evaluate(module)
-    pipeline.optimize(module)
+    row.apply(module)
     for actual, expected in zip(evaluate(module), before, strict=True):
         assert_matches(actual, expected)
     return module
@@ -23,17 +22,16 @@ def optimized(build, shape):
 @pytest.mark.parametrize("name", ROWS)
 def test_rule_fires(name, fired):
     row = ROWS[name]
-    names = op_names(optimized(row.rewritten, row.shape))
+    names = op_names(optimized(row.rewritten, row))
     assert row.left is None or names == row.left.split()
     assert name.partition("/")[0] in fired
 
 
 @pytest.mark.parametrize("name", [name for name in ROWS if ROWS[name].near_miss])
 def test_near_miss_is_left_alone(name, fired):
-    optimized(ROWS[name].near_miss, ROWS[name].shape)
+    optimized(ROWS[name].near_miss, ROWS[name])
     assert name.partition("/")[0] not in fired
 
 
 def test_every_rule_has_a_row():
-    others = [rule_names(f"tflower.passes.{name}") for name in ("loops", "complex_parts", "strides")]
-    assert rule_names("tflower.passes").difference(*others) == {name.partition("/")[0] for name in ROWS}
+    assert rule_names("tflower.passes") == {name.partition("/")[0] for name in ROWS}

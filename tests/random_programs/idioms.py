@@ -209,7 +209,7 @@ def filled_array(d, x):
 
     def unstacked(a):
         array = tf.TensorArray(a.dtype, tf.shape(a)[0], clear_after_read=False).unstack(a)
-        return array.gather(tf.range(array.size() - 1)) + array.read(0) + array.stack()[1:]
+        return array.gather(tf.range(tf.maximum(array.size() - 1, 1))) + array.read(0) + array.stack()[-1]
 
     def branches(a):
         sides = [lambda: a + a, lambda: a * a, lambda: tf.cond(tf.shape(a)[axis] > 2, lambda: a, lambda: a * 2)]

@@ -46,10 +46,7 @@ class Weight(NamedTuple):
 
     def declare(self, module: Module) -> None:
         """Give a new variable its first value, by default zeros."""
-        if (initializer := module.initializer) is None:
-            initializer = module.add_initializer()
-            initializer.finish([])
-        with Builder.ahead_of(initializer.body.terminator):
+        with module.initializing():
             self.assign(zeros(self.type.sizes or (), self.type.dtype) if self.first is None else const(self.first))
 
 
@@ -104,9 +101,8 @@ def _constants(function: Function, variables: Sequence[Weight]) -> tuple[list[We
             while name in taken:
                 name = f"{stem}_{(number := number + 1)}"
             taken.add(name)
-            is_learned = name.startswith(f"{op.location.name}/") or _is_used_as_weight(
-                op.result
-            )  # a layer names its own
+            is_named_by_layer = name.startswith(f"{op.location.name}/")
+            is_learned = is_named_by_layer or _is_used_as_weight(op.result)
             found[_identity(op)] = Weight(name, op.result.type, is_learned, op["value"])
     return list(found.values()), {weight.name: identity for identity, weight in found.items()}
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tflower.dialects import tf
 from tflower.ir import Def, Only, Op, Rules, Scalar, Value, Weights, const
-from tflower.passes.arithmetic import keeps_shape
+from tflower.passes.arithmetic import is_moderate, keeps_shape
 
 RULES = Rules()
-_DEPTH = 6
+_DEPTH = 6  # how many ops a pattern is followed through, which keeps each rule's work bounded
 
 
 @RULES.on(tf.Maximum)
@@ -67,6 +69,14 @@ def _negative_slope(value: Value, x: Value, depth: int) -> Value | None:
     return None
 
 
+class _Unit(NamedTuple):
+    """x times a gate on x is `height / scale * function(scale * x)`."""
+
+    function: Callable[[Value], Value]
+    scale: float
+    height: float
+
+
 @RULES.on(tf.Mul)
 def gated_unit(left: Value, right: Value) -> Value | None:
     """GELU and hard-swish: a multiple of x, times a multiple of a gate on x, with the factors grouped in any way."""
@@ -79,34 +89,42 @@ def gated_unit(left: Value, right: Value) -> Value | None:
         x = _innermost(linear, (tf.Mul, tf.RealDiv))
         match _terms(linear, x), _terms(gated, gate), _terms(gate.operands[0], x):
             case [0, factor], [offset, gain], [*argument] if gain and any(argument[1:2]):
-                if (found := _unit(gate, offset / gain, argument)) is not None:
-                    build, scale, height = found
-                    return _scaled(build(_scaled(x, scale)), factor * gain * height / scale)
+                if (unit := _unit(gate, offset / gain, argument)) is not None:
+                    return _applied(unit, x, factor * gain)
     return None
 
 
-def _unit(gate: Value, offset: float, argument: list[float]) -> tuple[Any, float, float] | None:
-    """(f, k, h) such that k x (gate + offset) = h f(k x), where the gate's argument is this polynomial in x."""
+def _unit(gate: Value, offset: float, argument: list[float]) -> _Unit | None:
+    """What x (gate + offset) is, where the gate's argument is this polynomial in x."""
     match gate.definition, argument:
-        case tf.Erf, [0, slope] if _near(offset, 1):
-            return tf.Gelu, slope * math.sqrt(2), 2
+        case tf.Erf, [0, slope] if _near(gate, offset, 1):
+            return _Unit(tf.Gelu, slope * math.sqrt(2), 2)
         case tf.Erfc, [0, slope] if offset == 0:
-            return tf.Gelu, -slope * math.sqrt(2), 2
-        case tf.Tanh, [0, slope, 0, cubic] if _near(offset, 1):
+            return _Unit(tf.Gelu, -slope * math.sqrt(2), 2)
+        case tf.Tanh, [0, slope, 0, cubic] if _near(gate, offset, 1):
             scale = slope / tf.GELU_TANH_SCALE
-            if _near(cubic / slope, tf.GELU_CUBIC * scale**2):
-                return lambda x: tf.Gelu(x, approximate=True), scale, 2
+            if _near(gate, cubic / slope, tf.GELU_CUBIC * scale**2):
+                return _Unit(partial(tf.Gelu, approximate=True), scale, 2)
         case tf.Relu6, [3, slope] if offset == 0:
-            return tf.HardSwish, slope, 6
+            return _Unit(tf.HardSwish, slope, 6)
     return None
 
 
-def _near(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=2e-6)  # constants are often written with six or seven digits
+def _applied(unit: _Unit, x: Value, factor: float) -> Value | None:
+    """None if a step could overflow where the gate would only saturate, as any magnified float16 can."""
+    factor *= unit.height / unit.scale
+    if not is_moderate(x, [unit.scale, factor]) or (x.dtype.bits < 32 and round(abs(unit.scale), 3) > 1):
+        return None
+    return _scaled(unit.function(_scaled(x, unit.scale)), factor)
+
+
+def _near(like: Value, a: float, b: float) -> bool:
+    """Constants are often written with six or seven digits, which is about all that float32 holds."""
+    return math.isclose(a, b, rel_tol=2e-6 if like.dtype.bits <= 32 else 1e-14)
 
 
 def _scaled(x: Value, factor: float) -> Value:
-    return x if _near(factor, 1) else x * factor
+    return x if _near(x, factor, 1) else x * factor
 
 
 def _innermost(value: Value, through: tuple[Any, ...]) -> Value:

@@ -46,7 +46,7 @@ def _is_all(value: Value, number: int) -> bool:
     return value.constant is not None and value.dtype.kind != "string" and bool((value.constant == number).all())
 
 
-def _is_moderate(value: Value, numbers: object) -> bool:
+def is_moderate(value: Value, numbers: object) -> bool:
     """Whether they, and their reciprocals, are far from where `value`'s dtype overflows."""
     limit = 1e2 if value.dtype.bits < 32 else 1e12
     magnitudes = np.abs(np.asarray(numbers, np.float64))
@@ -111,14 +111,14 @@ def merge_scales(x: Value, y: Value) -> Value | None:
 
 def _is_power_of_two(value: Value) -> bool:
     numbers = value.require_constant("factor").astype(np.float64)
-    return _is_moderate(value, numbers) and bool((np.abs(np.frexp(numbers)[0]) == 0.5).all())
+    return is_moderate(value, numbers) and bool((np.abs(np.frexp(numbers)[0]) == 0.5).all())
 
 
 def _is_mask_or_moderate(factor: Value) -> bool:
     if (factor.type.size or 0) > FREE_ELEMENTS:
         return False
     numbers = factor.require_constant("factor")
-    return _is_moderate(factor, numbers[numbers != 0])
+    return is_moderate(factor, numbers[numbers != 0])
 
 
 @RULES.on(tf.Softmax, tf.LogSoftmax)
@@ -137,8 +137,8 @@ def small_power(x: Value, y: Value) -> Value | None:
     return None
 
 
-def _is_broadcast(value: Value) -> bool:
-    """Tiling only axes of size 1 is one too."""
+def is_broadcast(value: Value) -> bool:
+    """Whether BroadcastTo gives it, or a Tile of axes of size 1."""
     if value.definition is tf.Tile and value.type.shape is not None and value.operands[0].type.shape is not None:
         return all(size in (1, tiled) for size, tiled in zip(value.operands[0].shape, value.shape, strict=True))
     return value.definition is tf.BroadcastTo
@@ -148,7 +148,7 @@ def _is_broadcast(value: Value) -> bool:
 def broadcast_last(*operands: Value, op: Op) -> Value | None:
     """Work on each element once, and not on each of its copies."""
     varying = [operand for operand in operands if operand.type.shape != ()]
-    if len(varying) != 1 or not _is_broadcast(wide := varying[0]) or not wide.has_one_user or wide.op is None:
+    if len(varying) != 1 or not is_broadcast(wide := varying[0]) or not wide.has_one_user or wide.op is None:
         return None
     source, extent = wide.operands
     narrow = op.definition(*[source if operand is wide else operand for operand in operands], **op.attributes)
@@ -159,7 +159,7 @@ def broadcast_last(*operands: Value, op: Op) -> Value | None:
 @RULES.on(*BINARY)
 def broadcast_implicitly(x: Value, y: Value, *, op: Op) -> Value | None:
     for index, operand in enumerate((x, y)):
-        if _is_broadcast(operand) and op.result.type.shape is not None:
+        if is_broadcast(operand) and op.result.type.shape is not None:
             operands = [x, operand.operands[0]] if index else [operand.operands[0], y]
             if broadcast_shapes(operands[0].type.shape, operands[1].type.shape) == op.result.shape:
                 result: Value = op.definition(*operands, **op.attributes)

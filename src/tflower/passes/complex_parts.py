@@ -29,7 +29,7 @@ def part_of_joined(z: Value, *, op: Op) -> Value | None:
     match z:
         case Def(tf.Complex, [real, imag]):
             part = real if op.definition is tf.Real else imag
-            if part.type == z.type.with_dtype(part.dtype):
+            if z.type.shape is not None and part.type == z.type.with_dtype(part.dtype):
                 return part
             return tf.BroadcastTo(part, tf.BroadcastArgs(tf.Shape(real), tf.Shape(imag)))
     return None
@@ -48,7 +48,7 @@ def _is_zero(part: Value) -> bool:
     tf.BroadcastTo, tf.Tile, tf.ConcatV2, tf.PadV2, tf.MirrorPad, tf.ReverseV2, tf.Slice, tf.StridedSlice,
     tf.XlaDynamicUpdateSlice, tf.GatherV2, tf.GatherNd, tf.SelectV2, tf.UnsortedSegmentSum, tf.ScatterNd,
 )  # fmt: skip
-def linear(*_: Any, op: Op) -> Value | None:
+def linear_by_parts(*_: Any, op: Op) -> Value | None:
     if _is_real(op):
         return None
     pairs = [complex_parts(x) if x.dtype.kind == "complex" else (x, x) for x in op.operands]
@@ -60,12 +60,12 @@ def linear(*_: Any, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Shape)
-def shape(z: Value, *, op: Op) -> Value | None:
+def shape_of_part(z: Value, *, op: Op) -> Value | None:
     return None if _is_real(op) else tf.Shape(complex_parts(z)[0], **op.attributes)
 
 
 @RULES.on(tf.Cast)
-def cast(x: Value, *, DstT: DType, op: Op) -> Value | None:
+def cast_parts(x: Value, *, DstT: DType, op: Op) -> Value | None:
     if _is_real(op):
         return None
     if x.dtype.kind != "complex":
@@ -78,7 +78,7 @@ def cast(x: Value, *, DstT: DType, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Mul)
-def multiply(x: Value, y: Value, *, op: Op) -> Value | None:
+def multiply_parts(x: Value, y: Value, *, op: Op) -> Value | None:
     if _is_real(op):
         return None
     (a, b), (c, d) = complex_parts(x), complex_parts(y)
@@ -88,7 +88,7 @@ def multiply(x: Value, y: Value, *, op: Op) -> Value | None:
 
 
 @RULES.on(tf.BatchMatMulV2)
-def matrix_product(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value | None:
+def matmul_parts(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value | None:
     if _is_real(op):
         return None
     (a, b), (c, d) = complex_parts(tf.Conj(x) if adj_x else x), complex_parts(tf.Conj(y) if adj_y else y)
@@ -104,7 +104,7 @@ def _scaled(z: Value) -> tuple[Value, Value, Value]:
 
 
 @RULES.on(tf.RealDiv)
-def divide(x: Value, y: Value, *, op: Op) -> Value | None:
+def divide_parts(x: Value, y: Value, *, op: Op) -> Value | None:
     if _is_real(op):
         return None
     (a, b), (c, d, scale) = complex_parts(x), _scaled(y)
@@ -113,7 +113,7 @@ def divide(x: Value, y: Value, *, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Abs)
-def magnitude(z: Value, *, op: Op) -> Value | None:
+def magnitude_from_parts(z: Value, *, op: Op) -> Value | None:
     if _is_real(op):
         return None
     real, imag, scale = _scaled(z)
@@ -121,7 +121,7 @@ def magnitude(z: Value, *, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Equal, tf.NotEqual)
-def compare(x: Value, y: Value, *, op: Op) -> Value | None:
+def compare_parts(x: Value, y: Value, *, op: Op) -> Value | None:
     if _is_real(op):
         return None
     (a, b), (c, d) = complex_parts(x), complex_parts(y)
@@ -134,7 +134,7 @@ def _polar(radius: Value, angle: Value) -> Value:
 
 
 @RULES.on(tf.Exp, tf.Log, tf.Sqrt, tf.Rsqrt, tf.Sign, tf.Sin, tf.Cos)
-def function(z: Value, *, op: Op) -> Value | None:
+def function_of_parts(z: Value, *, op: Op) -> Value | None:
     if _is_real(op):
         return None
     x, y = complex_parts(z)

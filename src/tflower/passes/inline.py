@@ -33,18 +33,15 @@ def inline_calls(module: Module) -> None:
 
 
 def drop_unreachable(module: Module) -> None:
-    functions = module.functions
-    reached = [*module.signatures.values(), *filter(None, [module.initializer])]
-    for function in reached:
-        named = [
-            value.name for op in function.walk() for value in op.attributes.values() if isinstance(value, SymbolRef)
-        ]
-        reached += [
-            functions[name] for name in dict.fromkeys(named) if name in functions and functions[name] not in reached
-        ]
-    for function in functions.values():
-        if function not in reached:
-            function.erase()
+    from tflower.ir.text.attributes import references  # only modules that were read as text get here
+
+    waiting = [function.name for function in (*module.signatures.values(), module.initializer) if function]
+    unreached = module.functions
+    while waiting:
+        if (function := unreached.pop(waiting.pop(), None)) is not None:
+            waiting += [each.name for op in function.walk() for each in references(op.attributes)]
+    for function in unreached.values():
+        function.erase()
 
 
 def _callee(op: Op) -> str | None:

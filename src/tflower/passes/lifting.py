@@ -87,11 +87,7 @@ def _widens(op: Op) -> bool:
 def _start_states(module: Module, states: list[Value]) -> None:
     if not states:
         return
-    initializer = module.initializer
-    if initializer is None:
-        initializer = module.add_initializer()
-        initializer.finish([])
-    with Builder(initializer.body, initializer.body.first):
+    with module.initializing():
         for state in states:
             tf.AssignVariableOp(meaning.recurrent.variable(state), tf.Fill(list(state.shape), 0.0))
 

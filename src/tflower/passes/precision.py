@@ -18,10 +18,19 @@ DOUBLES = {dtypes.float64: dtypes.float32, dtypes.complex128: dtypes.complex64}
 # Their results depend on how their operands are stored, or on nothing but their shapes.
 _KEPT = frozenset(["Bitcast", "Cast", "NextAfter", "Shape", "ShapeN", "Size", "Rank", "AsString"])
 _SEGMENT_EXTREMES = (tf.UnsortedSegmentMax, tf.UnsortedSegmentMin, tf.SegmentMaxV2, tf.SegmentMinV2)
-_LARGEST = {dtypes.float16: 65504.0, dtypes.bfloat16: 2.0**128 - 2.0**120, dtypes.float32: 2.0**128 - 2.0**104}
-_LARGEST[dtypes.float64] = sys.float_info.max
+_LARGEST = {
+    dtypes.float16: 65504.0,
+    dtypes.bfloat16: 2.0**128 - 2.0**120,
+    dtypes.float32: 2.0**128 - 2.0**104,
+    dtypes.float64: sys.float_info.max,
+}
 # A little more precision in their operands changes their results only a little.
 _SMOOTH = (tf.AddV2, tf.Sub, tf.Mul, tf.BatchMatMulV2, tf.Convolve, tf.ConvolveTransposed)
+# And these may step to another result, so they see their operands rounded as TensorFlow rounds them.
+_STEPWISE = frozenset([
+    "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "IsInf", "IsFinite", "Sign", "Bucketize",
+    "Floor", "Ceil", "Round", "Rint", "FloorDiv", "FloorMod", "Mod", "TruncateDiv", "TruncateMod",
+])  # fmt: skip
 
 
 def in_float32(substitutes: Mapping[DType, DType], roots: Iterable[OpDef[Any]]) -> Rules:
@@ -35,7 +44,7 @@ def in_float32(substitutes: Mapping[DType, DType], roots: Iterable[OpDef[Any]]) 
         match x:
             case Def(tf.Cast, [source]) if source.dtype is substitutes[x.dtype] and user.definition in _SMOOTH:
                 return source
-        return computed[x] if x in computed else tf.cast(x, substitutes[x.dtype])
+        return tf.cast(x, substitutes[x.dtype])
 
     @rules.on(*[root for root in roots if root.short_name not in _KEPT and root.dialect in ("tf", "tflower")])
     def compute(*_: Value, op: Op) -> Values | None:
@@ -51,8 +60,9 @@ def in_float32(substitutes: Mapping[DType, DType], roots: Iterable[OpDef[Any]]) 
         return results
 
     @rules.on(tf.Cast)
-    def skip_rounding(x: Value, *, DstT: DType) -> Value | None:
-        return tf.cast(computed[x], DstT) if x in computed else None
+    def skip_rounding(x: Value, *, DstT: DType, op: Op) -> Value | None:
+        is_stepwise = not DstT.is_float or any(user.definition.short_name in _STEPWISE for user in op.result.uses)
+        return None if x not in computed or (is_stepwise and x.dtype in HALVES) else tf.cast(computed[x], DstT)
 
     return rules
 

@@ -41,15 +41,16 @@ def freeze_tables(module: Module) -> None:
     if not tables:
         return
     order, initializer = {op: position for position, op in enumerate(ops)}, module.initializer
+    starting = set(initializer.walk() if initializer else ())
     for number, handles in enumerate(tables.values()):
         users = sorted({user for handle in handles for user in handle.result.uses}, key=order.__getitem__)
         reads = [user for user in users if user.definition in _READS]
         writes = [user for user in users if user.definition not in _READS]
         if reads:
             is_mutable = handles[0].definition not in (tf.HashTable, tf.HashTableV2)
-            if is_mutable and any((op.block.parent is initializer) != (op in writes) for op in users if op.block):
+            if is_mutable and (any(op.parent is not initializer for op in writes) or not starting.isdisjoint(reads)):
                 continue
-            if (table := _filled(handles[0], writes, order)) is None:
+            if (table := _filled(handles[0], writes)) is None:
                 continue
             _replace_reads(reads, table, number)
         elif not all(map(_is_write, writes)):
@@ -65,21 +66,20 @@ def _is_write(op: Op) -> bool:
     return op.definition.known and op.definition.effect is Effect.WRITES and not op.results
 
 
-def _filled(handle: Op, writes: list[Op], order: dict[Op, int]) -> tf.Table | None:
+def _filled(handle: Op, writes: list[Op]) -> tf.Table | None:
     """The table after `writes`, if all that they write follows from constants."""
     if not all(map(_is_write, writes)):
         return None
-    needed, pending = {handle, *writes}, [operand for write in writes for operand in write.operands]
-    while pending:
-        op = pending.pop().op
-        if op is None or op.regions or effect_of(op) is not Effect.PURE:
-            return None
-        if op not in needed:
-            needed.add(op)
-            pending += op.operands
     block, copies = Block(), dict[Value, Value]()
-    for op in sorted(needed, key=order.__getitem__):
-        block.insert(op.clone(copies))
+    waiting = [*reversed(writes), handle]
+    while waiting:  # each op is copied after those that it needs
+        missing = next((operand for operand in waiting[-1].operands if operand not in copies), None)
+        if missing is None:
+            block.insert(waiting.pop().clone(copies))
+        elif missing.op is None or missing.op.regions or effect_of(missing.op) is not Effect.PURE:
+            return None
+        else:
+            waiting.append(missing.op)
     block.insert(Op(Return, [copies[handle.result]]))
     table: tf.Table = Session().run(block)[0]
     return table if table.is_ready else None

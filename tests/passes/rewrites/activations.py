@@ -3,13 +3,30 @@ import math
 from tests.passes.table import ROW
 from tests.programs import weights
 from tflower.dialects import tf
+from tflower.ir import dtypes
 
 
-def tanh_gelu(x, cubic):
-    return 0.5 * x * (1 + tf.Tanh(0.7978845608 * (x + cubic * x**3)))
+def tanh_gelu(x, cubic, scale=0.7978845608):
+    return 0.5 * x * (1 + tf.Tanh(scale * (x + cubic * x**3)))
+
+
+def gate_in(dtype, slope):
+    def build(x):
+        x = tf.cast(x * 50, dtype)
+        return x * (1 + tf.Erf(x * slope))
+
+    return build
 
 
 ROWS = {
+    "gated_unit/overflow": (ROW, gate_in(dtypes.float16, math.sqrt(0.5)), None, gate_in(dtypes.float16, 900)),
+    "gated_unit/underflow": (ROW, gate_in(dtypes.float32, 1e-5), None, gate_in(dtypes.float16, 1e-5)),
+    "gated_unit/float64": (
+        ROW,
+        lambda x: tanh_gelu(tf.cast(x, dtypes.float64), 0.044715, math.sqrt(2 / math.pi)),
+        "Cast Gelu",
+        lambda x: tanh_gelu(tf.cast(x, dtypes.float64), 0.044715),
+    ),
     "rectifier": (ROW, lambda x: tf.Maximum(tf.Minimum(x * 4, 6), 0), "Mul Relu6", lambda x: tf.Maximum(x, 0.1)),
     "rectifier/leaky": (ROW, lambda x: tf.Maximum(x * 0.1, x), "LeakyRelu", lambda x: tf.Maximum(x * 1.5, x)),
     "capped_rectifier": (ROW, lambda x: tf.Minimum(tf.Relu(x), 6), "Relu6", lambda x: tf.Minimum(tf.Relu(x), 1)),

@@ -84,7 +84,10 @@ def _separated(op: Op, scan: Op, sequences: dict[Value, Value], is_ready: Callab
             case Def(tf.AddV2, [Def(tf.AddV2, [a, b]) as inner, bias]) if is_ready(bias) and inner.has_one_user:
                 if not op.result.dtype.is_float or (a in sequences) == (b in sequences) or inner.type != op.result.type:
                     return None
-                total = (a + bias) + b if a in sequences else (b + bias) + a
+                row, recalled = (a, b) if a in sequences else (b, a)
+                if recalled.definition not in (tf.BatchMatMulV2, tf.Convolve):  # other sums may be meant to round
+                    return None
+                total = (row + bias) + recalled
             case _:
                 return None
     assert previous is not None

@@ -21,6 +21,10 @@ from tflower.ir.dims import SymbolicDim
 from tflower.passes.loops.editing import Carried, carried_by, is_local, is_pure, replace
 
 _INT32_MAX = 2**31 - 1
+_DEPTH = 12  # how many ops a bound is followed back through
+_COUNTS = (tf.Shape, tf.TensorListLength)
+_PICKS = (tf.StridedSlice, tf.Slice, tf.GatherV2, tf.Unpack, tf.Reshape, tf.Cast, tf.Prod, tf.Max, tf.Min)
+_COMBINATIONS = (tf.AddV2, tf.Mul, tf.FloorDiv, tf.Minimum, tf.Pack)
 
 
 class _Limit(NamedTuple):
@@ -78,6 +82,8 @@ def _stride(value: Carried) -> int | None:
         match value.step:
             case Def(tf.AddV2, [value.argument, Scalar(stride)]) if 0 < abs(stride) < _INT32_MAX:
                 return int(stride)
+            case Def(tf.Sub, [value.argument, Scalar(stride)]) if 0 < abs(stride) < _INT32_MAX:
+                return -int(stride)
     return None
 
 
@@ -133,9 +139,19 @@ def _is_near_a_size(scalar: Value) -> bool:
 
 
 def _is_size(scalar: Value) -> bool:
-    known = _known(scalar)
-    factors = known.terms.values() if isinstance(known, SymbolicDim) else [known]
-    return _is_near_a_size(scalar) and all(isinstance(factor, int) and factor >= 0 for factor in factors)
+    return _is_near_a_size(scalar) and _is_never_negative(scalar, _DEPTH)
+
+
+def _is_never_negative(value: Value, depth: int) -> bool:
+    """Its symbols do not tell: one may stand for a quotient such as (size - 5) // 2."""
+    if value.constant is not None:
+        return bool((value.constant >= 0).all())
+    if value.definition in _COUNTS or not depth:
+        return value.definition in _COUNTS
+    if value.definition in _PICKS:
+        return _is_never_negative(value.operands[0], depth - 1)
+    signs = (_is_never_negative(operand, depth - 1) for operand in value.operands)
+    return any(signs) if value.definition is tf.Maximum else value.definition in _COMBINATIONS and all(signs)
 
 
 def _after(counter: Carried, steps: Value) -> Value:

@@ -47,7 +47,8 @@ def _cannot_fail(op: Op) -> bool:
         return True
     if op.definition in BINARY:
         x, y = op.operands
-        fits = x.type == y.type or 1 in (x.type.size, y.type.size) or None not in (x.type.size, y.type.size)
+        counts = x.type.size, y.type.size
+        fits = (x.type.shape is not None and x.type == y.type) or 1 in counts or None not in counts
         return fits and (x.dtype.is_float or op.definition not in _DIVISIONS or (y.item or 0) > 0)
     if op.definition is tf.Transpose:
         return op.operands[1].constant is not None

@@ -8,6 +8,8 @@ from tflower.dialects.tf.row_buffers import extent_of
 from tflower.dialects.tf.support import sizes
 from tflower.ir import Block, Def, Op, Rules, Value
 from tflower.ir.types import broadcast_shapes
+from tflower.passes.arithmetic import is_broadcast
+from tflower.passes.loops.editing import replace
 
 RULES = Rules()
 RULES.expand(
@@ -20,6 +22,17 @@ EXPANSIONS.expand(tf.TensorListPushBack, tf.TensorListPopBack)
 
 def has_lists(body: Block) -> bool:
     return any(tf.is_list(result) for op in body.walk() for result in op.results)
+
+
+def forward_items(body: Block) -> None:
+    """A read at a constant index takes the element that was written there, if it reads the list's latest version."""
+    items: dict[Value, dict[int, Value]] = {}
+    for op in body.walk():
+        if op.definition is tf.TensorListSetItem and (index := op.operands[1].item) is not None:
+            items[op.result] = items.pop(op.operands[0], {})
+            items[op.result][index] = op.operands[2]
+        elif op.definition is tf.TensorListGetItem and op.operands[1].item in items.get(op.operands[0], ()):
+            replace(op, [items[op.operands[0]][op.operands[1].item]])
 
 
 @RULES.on(tf.TensorListScatterIntoExistingList)
@@ -51,11 +64,6 @@ def _items_set(handle: Value) -> dict[int, Value]:
         items.setdefault(index, handle.operands[2])
         handle = handle.operands[0]
     return items
-
-
-@RULES.on(tf.TensorListGetItem)
-def read_item_set(input_handle: Value, index: Value, element_shape: Value) -> Value | None:
-    return None if index.item is None else _items_set(input_handle).get(index.item)
 
 
 @RULES.on(tf.TensorListStack, tf.TensorListGather)
@@ -94,7 +102,7 @@ def gather_first_rows(params: Value, indices: Value, axis: Value, *, batch_dims:
 def broadcast_mask(condition: Value, t: Value, e: Value, *, op: Op) -> Value | None:
     """Keras tiles a step's mask to the size of each state."""
     match condition:
-        case Def(tf.Tile, [mask, _]) if all(n in (1, m) for n, m in zip(mask.shape, condition.shape, strict=True)):
+        case Def(tf.Tile, [mask, _]) if is_broadcast(condition):
             if broadcast_shapes(mask.shape, broadcast_shapes(t.shape, e.shape)) == op.result.shape:
                 return tf.SelectV2(mask, t, e)
     return None

@@ -51,11 +51,13 @@ def run(module: Module, simplifications: Rules) -> None:
         unwrap_optionals(body)
         drop_dead_values(body)
         thread_cells(body)
+        lists.forward_items(body)
     simplify(early)
     form_scans(early)
     if with_lists := [body for body in bodies if lists.has_lists(body)]:
         rewrite(module, late)
         for body in with_lists:
+            lists.forward_items(body)
             make_lists_dense(body)
             drop_dead_values(body)
         simplify(late)

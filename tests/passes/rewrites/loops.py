@@ -1,0 +1,111 @@
+from tests.passes.table import GRID, ROW
+from tflower.dialects import tf
+from tflower.ir import PartialShape, const, dtypes, region
+
+FLOAT = dtypes.float32
+
+
+def count(x):
+    return tf.Shape(x)[0]
+
+
+def as_list(x):
+    return tf.TensorListFromTensor(x, -1)
+
+
+def blank(length):
+    return tf.TensorListReserve([4], length, element_dtype=FLOAT)
+
+
+def stacked(handle):
+    return tf.TensorListStack(handle, -1, element_dtype=FLOAT)
+
+
+def changed(x):
+    """A list that is more than a view of a tensor."""
+    return tf.TensorListSetItem(as_list(x), count(x) - 1, -x[0])
+
+
+def scattered(x, length):
+    return stacked(tf.TensorListScatterIntoExistingList(blank(length), x, tf.Range(const(0), count(x), const(1))))
+
+
+def written(x, *indices):
+    handle = blank(2)
+    for place, index in enumerate(indices):
+        handle = tf.TensorListSetItem(handle, index, x[place])
+    return handle
+
+
+def case(x, index):
+    return tf.CaseRegion(index, regions=[region([], lambda f=f: f(x), tf.Yield) for f in (tf.Sin, tf.Cos, tf.Tanh)])
+
+
+def repeated(x, steps):
+    return tf.while_loop(lambda i, _: i < steps, lambda i, y: [i + 1, tf.Cos(y)], [0, x])[1]
+
+
+def contents(optional):
+    return tf.OptionalGetValue(optional, output_types=[FLOAT], output_shapes=[PartialShape((-1, 4))])
+
+
+def beside_a_branch(build):
+    """These rules only run on functions that have a region or a list."""
+    return lambda x: [build(x), *tf.cond(x[0, 0] > 0, lambda: x, lambda: -x)]
+
+
+def first_rows(start):
+    return beside_a_branch(lambda x: tf.GatherV2(x, tf.Range(const(start), count(x) - 1, const(1)), 0))
+
+
+def masked(columns):
+    return beside_a_branch(lambda x: tf.SelectV2(tf.Tile(x[:, :columns] > 0, [1, 4 // columns]), x, -x))
+
+
+ROWS = {
+    "inline_known_if": (
+        ROW,
+        lambda x: tf.cond(tf.Shape(x)[1] > 3, lambda: -x, lambda: x),
+        "Neg",
+        lambda x: tf.cond(count(x) > 3, lambda: -x, lambda: x),
+    ),
+    "inline_known_case": (ROW, lambda x: case(x, const(1)), "Cos", lambda x: case(x, count(x))),
+    "inline_known_case/default": (ROW, lambda x: case(x, const(-2)), "Tanh", None),
+    "drop_unentered_loop": (ROW, lambda x: -repeated(x, 0), "Neg", lambda x: repeated(x, count(x) - 3)),
+    "unroll": (ROW, lambda x: repeated(x, 2), "Cos Cos", lambda x: repeated(x, 200)),
+    "unwrap_optional": (
+        ROW,
+        beside_a_branch(lambda x: contents(tf.OptionalFromValue([x]))[0]),
+        None,
+        lambda x: contents(*tf.cond(x[0, 0] < 9, lambda: tf.OptionalFromValue([x]), tf.OptionalNone)),
+    ),
+    "fill_whole_list": (ROW, lambda x: -scattered(x, count(x)), "Neg", lambda x: scattered(x, count(x) + 1)),
+    "read_tensor": (
+        ROW,
+        lambda x: tf.TensorListGetItem(as_list(x), 2, -1, element_dtype=FLOAT),
+        "GatherV2",
+        lambda x: tf.TensorListGetItem(changed(x), 2, -1, element_dtype=FLOAT),
+    ),
+    "stack_tensor": (ROW, lambda x: -stacked(as_list(x)), "Neg", lambda x: stacked(changed(x))),
+    "pack_items_set": (
+        ROW,
+        lambda x: stacked(written(x, 1, 0, 1)),
+        "Pack StridedSlice StridedSlice",
+        lambda x: stacked(written(x, 1, 1)),
+    ),
+    "count_rows": (
+        ROW,
+        lambda x: tf.TensorListLength(as_list(x)),
+        "Shape StridedSlice",
+        lambda x: tf.TensorListLength(tf.TensorListResize(as_list(x), count(x) + 2)),
+    ),
+    "count_rows/reserved": (ROW, lambda x: tf.TensorListLength(blank(count(x))), "Shape StridedSlice", None),
+    "gather_first_rows": (ROW, first_rows(0), None, first_rows(1)),
+    "broadcast_mask": (ROW, masked(1), None, masked(2)),
+    "size_from_inputs": (
+        GRID,
+        lambda x: [tf.ZerosLike(tf.Tanh(x)), stacked(as_list(x))],
+        "BroadcastTo Pack Shape StridedSlice",
+        lambda x: [tf.ZerosLike(x[1:]), stacked(as_list(x))],
+    ),
+}
