@@ -147,12 +147,11 @@ def _trained_signature(module: Module) -> Function:
     signatures = module.signatures
     if taken := [key for key in ADDED if key in signatures]:
         raise UsageError(f"the model already has a signature {taken[0]!r}; leave it out with --signature")
-    found = signatures.get(
-        "serving_default", next(iter(signatures.values())) if len(set(signatures.values())) == 1 else None
-    )
-    if found is None:
+    if "serving_default" in signatures:
+        return signatures["serving_default"]
+    if len(set(signatures.values())) != 1:
         raise UsageError(f"choose the signature to train with --signature: {', '.join(signatures)}")
-    return found
+    return next(iter(signatures.values()))
 
 
 def _usual_loss(output: Value) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from tflower.errors import InvalidModel
 from tflower.ir import Function, Module, Op, SymbolRef
 from tflower.ir.inference import spread_types
+from tflower.ir.symbols import reachable
 
 _CALLEE_ATTRIBUTES = {
     "func.call": "callee",
@@ -22,7 +23,7 @@ def inline_calls(module: Module) -> None:
     """Calls that are recursive, or to a function without a body, stay."""
     functions = module.functions
     copied = 0
-    for function in _callees_first(functions):
+    for function in reachable(functions, functions):
         for call in function.walk():
             callee = functions.get(_callee(call) or "")
             if callee is None or callee.body.last is None or any(map(_callee, ops := callee.walk())):
@@ -33,36 +34,18 @@ def inline_calls(module: Module) -> None:
 
 
 def drop_unreachable(module: Module) -> None:
-    from tflower.ir.text.attributes import references  # only modules that were read as text get here
-
-    waiting = [function.name for function in (*module.signatures.values(), module.initializer) if function]
-    unreached = module.functions
-    while waiting:
-        if (function := unreached.pop(waiting.pop(), None)) is not None:
-            waiting += [each.name for op in function.walk() for each in references(op.attributes)]
-    for function in unreached.values():
-        function.erase()
+    functions = module.functions
+    roots = [function.name for function in (*module.signatures.values(), module.initializer) if function]
+    reached = set(reachable(functions, roots))
+    for function in functions.values():
+        if function not in reached:
+            function.erase()
 
 
 def _callee(op: Op) -> str | None:
     attribute = _CALLEE_ATTRIBUTES.get(op.definition.name)
     reference = op.attributes.get(attribute) if attribute else None
     return reference.name if isinstance(reference, SymbolRef) else None
-
-
-def _callees_first(functions: dict[str, Function]) -> list[Function]:
-    order: list[Function] = []
-    seen: set[str | None] = set()
-    stack: list[tuple[Function | None, list[str | None]]] = [(None, [*functions])]
-    while stack:
-        function, waiting = stack[-1]
-        if not waiting:
-            stack.pop()
-            order += filter(None, [function])
-        elif (name := waiting.pop()) in functions and name is not None and name not in seen:
-            seen.add(name)
-            stack.append((functions[name], [_callee(op) for op in functions[name].walk()]))
-    return order
 
 
 def _inline(call: Op, callee: Function) -> None:

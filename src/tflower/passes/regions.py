@@ -8,8 +8,8 @@ from typing import Any
 from tflower.dialects import tf
 from tflower.dialects.syntax.builtin import function_type
 from tflower.ir import Block, Builder, Function, Module, Op, SymbolRef, Type, Value, dtypes, lookup
+from tflower.ir.symbols import references
 from tflower.ir.text.attribute_printer import same_type
-from tflower.ir.text.attributes import references
 
 _FUNCTIONS = ("then_branch", "else_branch", "branches", "cond", "body")
 _IMPLIED = ("T", "Tcond", "Tin", "Tout", "output_shapes")
@@ -48,23 +48,17 @@ def _calling(function: Function, arguments: Sequence[Type], captured: Sequence[V
     with Builder(block, location=Builder.current().location) as builder:
         passed = list(map(_cast, [*block.arguments, *captured], type.members))
         returned = [Type.of(each.dtype, each.sizes) for each in type.results]
-        results = builder.create(
-            lookup("func.call"), passed, {"callee": SymbolRef(function.name)}, (), returned
-        ).results
-        builder.create(tf.Yield, [_flag(results[0])] if is_condition else results, {}, (), ())
+        call = builder.create(lookup("func.call"), passed, {"callee": SymbolRef(function.name)}, types=returned)
+        builder.create(tf.Yield, [_flag(call.result)] if is_condition else call.results, {}, types=())
     return block
 
 
 def _cast(value: Value, type: Type) -> Value:
     if same_type(value.type, type):
         return value
-    return (
-        Builder.current().create(tf.Cast, [value], {"DstT": type.dtype}, (), [Type.of(type.dtype, type.sizes)]).result
-    )
+    return tf.Cast(value, DstT=type.dtype, types=[Type.of(type.dtype, type.sizes)])
 
 
 def _flag(value: Value) -> Value:
     flag = Type(dtypes.bool_, ())
-    return (
-        value if value.type == flag else Builder.current().create(lookup("tf.ToBool"), [value], {}, (), [flag]).result
-    )
+    return value if value.type == flag else tf.ToBool(value, types=[flag])

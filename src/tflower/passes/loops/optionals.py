@@ -36,11 +36,10 @@ def _plain(optional: Value, wanted: Value) -> Value | None:
     if not found or len({value.rank for value in found}) > 1:
         return None
     type = found[0].type
+    least_sizes = [max(size, 0) for size in type.sizes or ()]
     for branch, value in zip(source.regions, held, strict=True):
         with Builder.ahead_of(branch.terminator):
-            value = (
-                zeros([max(size, 0) for size in found[0].type.sizes or ()], wanted.dtype) if value is None else value
-            )
+            value = zeros(least_sizes, wanted.dtype) if value is None else value
         branch.terminator.set_operands([*branch.results, value])
         type = widest(type, value.type)
     source.results.append(Value(type, source))
