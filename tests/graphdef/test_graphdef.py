@@ -1,12 +1,10 @@
 """The GraphDefs that we write load in TensorFlow, and compute what their sources do."""
 
-import numpy as np
 import pytest
 import tensorflow as tf
-from google.protobuf import text_format
 
 import tflower
-from tests.onnx.support import saved
+from tests.exports.support import check_module, graph_def_at, saved, session_on
 from tests.onnx.test_files import Counter
 from tests.ops.graphs import record
 from tests.ops.table import all_cases, noise
@@ -25,24 +23,6 @@ CASES = all_cases()
 REWRITTEN = ("convolution", "pooling", "control_flow", "tables", "tensor_lists", "linalg.Svd")  # most changed here
 OPTIONS = ConvertOptions(to="graphdef")
 FLOATS = Type(dtypes.float32, [2])
-
-
-def loaded(path):
-    data = path.read_bytes()
-    graph = tf.compat.v1.GraphDef()
-    text_format.Parse(data, graph) if path.suffix == ".pbtxt" else graph.ParseFromString(data)
-    return graph
-
-
-def session_on(path):
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(graph_def := loaded(path), name="")
-    config = tf.compat.v1.ConfigProto()
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    session = tf.compat.v1.Session(graph=graph, config=config)
-    if any(node.name == "init" for node in graph_def.node):
-        session.run("init")
-    return session
 
 
 def row(name):
@@ -83,18 +63,13 @@ LAYERS = {
     "transposed and dilated": transposed(2, dilation=2),
     "transposed 3-D": transposed(3, padding=((1, 1),) * 3, size=7),
     "1-D pool": ([2, 7, 4], lambda x: dialect.PoolAverage(x, window=(3,), strides=(2,), padding="SAME")),
-    "update": ([4, 3], lambda x: dialect.XlaDynamicUpdateSlice(x, weights(2, 2), [3, 1])),
-    "mixed indices": ([4, 3], lambda x: dialect.Slice(x, np.int64([1, 0]), [2, 2])),
 }
 
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_forms_that_tensorflow_has_no_op_for(name, tmp_path):
     shape, build = LAYERS[name]
-    module, path = module_of(build, shape), tmp_path / "out.pb"
-    (expected,) = evaluate(module)
-    pipeline.compile_to(module, str(path), str(path), OPTIONS)
-    assert_matches(session_on(path).run("out0:0", {"in0:0": noise(*shape)}), expected)
+    check_module("graphdef", tmp_path, module_of(build, shape), noise(*shape))
 
 
 @pytest.mark.parametrize("suffix", [".pb", ".pbtxt"])
@@ -106,7 +81,7 @@ def test_a_frozen_network(example, tmp_path, suffix):
     actual = session_on(path).run({name: f"{name}:0" for name in expected}, {f"{k}:0": v for k, v in feed.items()})
     for name, value in expected.items():
         assert_matches(actual[name], value.numpy())
-    nodes = loaded(path).node
+    nodes = graph_def_at(path).node
     assert {node.op for node in nodes}.isdisjoint(["VarHandleOp", "FusedBatchNormV3", "StatefulPartitionedCall"])
     assert "BiasAdd" in {node.op for node in nodes}
     assert all("_output_shapes" in node.attr for node in nodes)
@@ -136,7 +111,7 @@ def test_weights_in_a_loop_are_stored_once(tmp_path):
     module, path = module_of(build, [1, 32]), tmp_path / "out.pb"
     expected = evaluate(module)
     pipeline.compile_to(module, str(path), str(path), OPTIONS)
-    graph = loaded(path)
+    graph = graph_def_at(path)
     assert "StatelessWhile" in {node.op for node in graph.node}
     assert graph.library.ByteSize() < 32 * 32 * 4
     assert session_on(path).run("out0:0", {"in0:0": noise(1, 32)}) == expected[0]
@@ -152,7 +127,7 @@ def test_a_legacy_call_names_its_function(tmp_path):
         callee.finish([callee.body.arguments[0] * 2])
     assert not graphdef.lower(module, OPTIONS)
     graphdef.write(module, str(path), str(path), OPTIONS)
-    assert "double" in {node.op for node in loaded(path).node}
+    assert "double" in {node.op for node in graph_def_at(path).node}
     assert session_on(path).run("out0:0", {"in0:0": [1, 2]}).tolist() == [2, 4]
 
 

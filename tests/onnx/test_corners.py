@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
-from tests.onnx.support import check
+from tests.exports.support import check_onnx
 from tests.ops.table import noise
 from tflower.ir import UnsupportedModel, dtypes
 from tflower.targets.onnx import ops
@@ -32,7 +32,7 @@ def test_every_claimed_kernel_exists():
 @pytest.mark.parametrize("pool", [tf.nn.max_pool2d, tf.nn.avg_pool2d])
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 def test_zeros_padded_before_a_pool_count(tmp_path, pool, padding):
-    check(tmp_path, lambda x: pool(tf.pad(x, SPACES), 3, 2, padding), noise(1, 5, 6, 2, low=-3, high=-1))
+    check_onnx(tmp_path, lambda x: pool(tf.pad(x, SPACES), 3, 2, padding), noise(1, 5, 6, 2, low=-3, high=-1))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -46,7 +46,7 @@ def test_windows_on_images_of_any_size(tmp_path, padding, dtype):
         return [*results, tf.nn.conv2d(x, noise(2, 2, 2, 3, dtype=dtype), 2, padding, dilations=2)]
 
     images = [noise(2, *size, 2, dtype=dtype) for size in [(6, 7), (5, 9), (8, 4)]]
-    check(tmp_path, build, images[0], shapes=[[None, None, None, 2]], others=[[image] for image in images[1:]])
+    check_onnx(tmp_path, build, images[0], shapes=[[None, None, None, 2]], others=[[image] for image in images[1:]])
 
 
 @pytest.mark.parametrize("shape", [[1, 7, 8, 2], [None, None, None, 2]])
@@ -56,7 +56,7 @@ def test_transposed_convolutions(tmp_path, padding, shape):
         pairs = [(noise(size, size, 2, 3), stride) for size, stride in [(3, 2), (2, 3), (1, 2), (4, 2), (3, 1)]]
         return [tf.nn.conv2d_transpose(tf.nn.conv2d(x, w, s, padding), w, tf.shape(x), s, padding) for w, s in pairs]
 
-    check(tmp_path, build, noise(1, 7, 8, 2), shapes=[shape])
+    check_onnx(tmp_path, build, noise(1, 7, 8, 2), shapes=[shape])
 
 
 @pytest.mark.parametrize("shape", [[4, 3], [None, None], None])
@@ -67,7 +67,7 @@ def test_subscripts(tmp_path, shape):
         ranges = [x[start:stop:step] for start, stop, step in itertools.product(ends, ends, [2, -1])]
         return [*ranges, x[..., -1], x[None, 1, ..., None], x[k, None, k::-k], x[..., None, k:], x[::k]]
 
-    check(tmp_path, build, noise(4, 3), np.int32(2), shapes=[shape, []], others=[[noise(4, 3), np.int32(-1)]])
+    check_onnx(tmp_path, build, noise(4, 3), np.int32(2), shapes=[shape, []], others=[[noise(4, 3), np.int32(-1)]])
 
 
 def test_empty_tensors(tmp_path):
@@ -82,7 +82,7 @@ def test_empty_tensors(tmp_path):
             tf.map_fn(lambda row: row * 2, tf.transpose(x)),
         ]
 
-    check(tmp_path, build, noise(0, 3), shapes=[[None, 3]], others=[[noise(2, 3)]])
+    check_onnx(tmp_path, build, noise(0, 3), shapes=[[None, 3]], others=[[noise(2, 3)]])
 
 
 @pytest.mark.parametrize("dtype", ["int64", "int32", "int8", "uint8"])
@@ -92,7 +92,7 @@ def test_integers_keep_every_bit_and_wrap(tmp_path, dtype):
         return [*[reduce(x, axis) for reduce in reductions for axis in (0, 1)], x * x, x // 3, x % 5, tf.cumsum(x, 1)]
 
     values = BIG if dtype == "int64" else (BIG + np.iinfo(dtype).max - 9).astype(dtype)
-    check(tmp_path, build, values)
+    check_onnx(tmp_path, build, values)
 
 
 def test_integer_arithmetic(tmp_path):
@@ -106,19 +106,19 @@ def test_integer_arithmetic(tmp_path):
             x @ tf.transpose(x),
         ]
 
-    check(tmp_path, build, BIG)
+    check_onnx(tmp_path, build, BIG)
 
 
 def test_infinities_and_nans(tmp_path):
     def build(x):
         return [tf.reduce_max(x, 1), tf.reduce_min(x, 1), tf.maximum(x, 1.0), tf.nn.relu(x), tf.sign(x), x % 2.0]
 
-    check(tmp_path, build, np.float32([[-np.inf, -np.inf], [np.inf, np.inf], [np.nan, np.nan], [-3, 0]]))
+    check_onnx(tmp_path, build, np.float32([[-np.inf, -np.inf], [np.inf, np.inf], [np.nan, np.nan], [-3, 0]]))
 
 
 @pytest.mark.parametrize("through", ["int32", "int8", "bool", "float16", "bfloat16"])
 def test_a_cast_there_and_back_still_rounds(tmp_path, through):
-    check(tmp_path, lambda x: tf.cast(tf.cast(x, through), "float32") - x, noise(9, low=-99, high=99))
+    check_onnx(tmp_path, lambda x: tf.cast(tf.cast(x, through), "float32") - x, noise(9, low=-99, high=99))
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
@@ -126,12 +126,12 @@ def test_bits_of_floats(tmp_path, dtype):
     with np.errstate(over="ignore"):
         values = ODD_FLOATS.astype(dtype)
     word = dtype.replace("float", "int")
-    check(tmp_path, lambda x: [tf.bitcast(x, word), tf.bitcast(x, "uint8")], values)
-    check(tmp_path, lambda bits: tf.bitcast(tf.bitcast(bits, dtype) * 1, word), values[values != 1e-40].view(word))
+    check_onnx(tmp_path, lambda x: [tf.bitcast(x, word), tf.bitcast(x, "uint8")], values)
+    check_onnx(tmp_path, lambda bits: tf.bitcast(tf.bitcast(bits, dtype) * 1, word), values[values != 1e-40].view(word))
 
 
 def test_a_dtype_without_a_kernel_is_cast_around(tmp_path):
-    used = check(tmp_path, lambda x: tf.maximum(x, 3), noise(5, low=0, high=9, dtype="int16"))
+    used = check_onnx(tmp_path, lambda x: tf.maximum(x, 3), noise(5, low=0, high=9, dtype="int16"))
     assert used == {"Cast": 2, "Max": 1}
 
 
@@ -140,13 +140,13 @@ def test_float64_is_only_narrowed_when_asked(tmp_path):
         return tf.nn.conv2d_transpose(x, noise(2, 2, 3, 2, dtype="float64"), [1, 4, 4, 3], 2)
 
     with pytest.raises(UnsupportedModel, match="--narrow-float64"):
-        check(tmp_path, build, noise(1, 2, 2, 2, dtype="float64"))
-    assert check(tmp_path, build, noise(1, 2, 2, 2, dtype="float64"), narrow_float64=True)["ConvTranspose"] == 1
+        check_onnx(tmp_path, build, noise(1, 2, 2, 2, dtype="float64"))
+    assert check_onnx(tmp_path, build, noise(1, 2, 2, 2, dtype="float64"), narrow_float64=True)["ConvTranspose"] == 1
 
 
 def test_many_updates_to_few_rows_are_all_added(tmp_path):
     rows = noise(50_000, low=0, high=3, dtype="int32")
-    check(tmp_path, lambda x: tf.math.unsorted_segment_sum(x, rows, 3), np.ones((50_000, 4), np.int32))
+    check_onnx(tmp_path, lambda x: tf.math.unsorted_segment_sum(x, rows, 3), np.ones((50_000, 4), np.int32))
 
 
 def test_a_case_of_many_branches(tmp_path):
@@ -154,7 +154,7 @@ def test_a_case_of_many_branches(tmp_path):
         return tf.switch_case(index, [lambda n=n: x + n for n in range(40)])
 
     feeds = [[np.int32(index), noise(2)] for index in (0, -1, 1, 20, 38, 39, 40)]
-    check(tmp_path, build, *feeds[0], others=feeds[1:])
+    check_onnx(tmp_path, build, *feeds[0], others=feeds[1:])
 
 
 @pytest.mark.parametrize("opset", [17, 18, 19, 21, 23])
@@ -163,13 +163,13 @@ def test_each_opset(tmp_path, opset):
         parts = tf.split(tf.nn.avg_pool2d(tf.pad(x, SPACES, "REFLECT"), 2, 1, "SAME"), 2, 3)
         return [tf.reduce_max(tf.nn.gelu(parts[0]), 1), tf.reduce_mean(tf.image.resize(parts[1], [5, 3]), 3)]
 
-    used = check(tmp_path, build, noise(2, 3, 4, 2), opset=opset)
+    used = check_onnx(tmp_path, build, noise(2, 3, 4, 2), opset=opset)
     assert (used["Gelu"], used["Erf"]) == ((1, 0) if opset >= 20 else (0, 1))
 
 
 def test_an_operator_newer_than_the_opset_names_the_opset(tmp_path):
     with pytest.raises(UnsupportedModel, match="--opset 20"):
-        check(tmp_path, lambda x: x + "!", np.array([b"a"], object), opset=17)
+        check_onnx(tmp_path, lambda x: x + "!", np.array([b"a"], object), opset=17)
 
 
 @pytest.mark.parametrize("shape", [[2, 2, 3], [None, None, 3]])
@@ -185,7 +185,7 @@ def test_strings_move_whole(tmp_path, shape):
         ]
 
     words = np.array([letter.encode() * 30 for letter in "abcdefghijkl"], object)
-    check(tmp_path, build, words.reshape(2, 2, 3), shapes=[shape])
+    check_onnx(tmp_path, build, words.reshape(2, 2, 3), shapes=[shape])
 
 
 def test_splitting_strings(tmp_path):
@@ -194,8 +194,10 @@ def test_splitting_strings(tmp_path):
         return [*on_bytes, *[tf.raw_ops.StringSplitV2(input=x, sep=sep) for sep in ("", ",", ", ")]]
 
     texts = [np.array(each, object) for each in ([b"a, b,,c ", b"", b" \t", b"d\te\n f,"], [b""], [])]
-    check(tmp_path, build, texts[0], shapes=[[None]], others=[[each] for each in texts[1:]])
+    check_onnx(tmp_path, build, texts[0], shapes=[[None]], others=[[each] for each in texts[1:]])
 
 
 def test_the_order_of_uint64(tmp_path):
-    check(tmp_path, lambda x: [tf.reduce_max(x, 1), tf.reduce_min(x, 0), *tf.math.top_k(x, 3)], BIG.astype("uint64"))
+    check_onnx(
+        tmp_path, lambda x: [tf.reduce_max(x, 1), tf.reduce_min(x, 0), *tf.math.top_k(x, 3)], BIG.astype("uint64")
+    )

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.onnx.support import saved
+from tests.exports.support import saved
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import module_of

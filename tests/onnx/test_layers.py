@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 
-from tests.onnx.support import check, operators
+from tests.exports.support import check_onnx, operators
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import evaluate, module_of, weights
@@ -52,7 +52,7 @@ BLOCKS = {
 @pytest.mark.parametrize("shape", [[2, 6, 6, 3], [None, None, None, 3]])
 @pytest.mark.parametrize("block", BLOCKS)
 def test_one_transpose_at_each_end(tmp_path, block, shape):
-    used = check(tmp_path, lambda x: conv(BLOCKS[block](conv(x))), noise(2, 6, 6, 3), shapes=[shape])
+    used = check_onnx(tmp_path, lambda x: conv(BLOCKS[block](conv(x))), noise(2, 6, 6, 3), shapes=[shape])
     assert used["Transpose"] == 2
 
 
@@ -62,11 +62,11 @@ def test_one_dimensional_convolutions(tmp_path, shape):
         x = tf.nn.max_pool1d(tf.nn.relu(conv(x)), 2, 2, "VALID")
         return conv(conv(x) + x)
 
-    assert check(tmp_path, build, noise(2, 9, 3), shapes=[shape])["Transpose"] == 2
+    assert check_onnx(tmp_path, build, noise(2, 9, 3), shapes=[shape])["Transpose"] == 2
 
 
 def test_bias_and_bounds_join_the_convolution(tmp_path):
-    used = check(tmp_path, lambda x: tf.reduce_mean(tf.clip_by_value(conv(x), -1, 1), [1, 2]), noise(1, 4, 4, 3))
+    used = check_onnx(tmp_path, lambda x: tf.reduce_mean(tf.clip_by_value(conv(x), -1, 1), [1, 2]), noise(1, 4, 4, 3))
     assert used == {"Transpose": 1, "Conv": 1, "Clip": 1, "GlobalAveragePool": 1, "Reshape": 1}
 
 
@@ -75,14 +75,14 @@ def test_layer_normalization_with_its_weights(tmp_path):
         mean, variance = tf.nn.moments(x, [-1], keepdims=True)
         return tf.nn.gelu(tf.nn.batch_normalization(x, mean, variance, noise(8), noise(8, seed=1), 1e-5))
 
-    assert check(tmp_path, build, noise(2, 3, 8), shapes=[[None, None, 8]]) == {"LayerNormalization": 1, "Gelu": 1}
+    assert check_onnx(tmp_path, build, noise(2, 3, 8), shapes=[[None, None, 8]]) == {"LayerNormalization": 1, "Gelu": 1}
 
 
 def test_heads_are_split_without_reading_shapes(tmp_path):
     def build(x):
         return tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], 2, 4])
 
-    assert check(tmp_path, build, noise(2, 3, 8), shapes=[[None, None, 8]]) == {"Reshape": 1}
+    assert check_onnx(tmp_path, build, noise(2, 3, 8), shapes=[[None, None, 8]]) == {"Reshape": 1}
 
 
 def test_a_vocabulary_of_strings(tmp_path):
@@ -92,7 +92,7 @@ def test_a_vocabulary_of_strings(tmp_path):
         with tf.control_dependencies([table.initializer]):
             return table.lookup(words)
 
-    assert check(tmp_path, build, np.array([[b"word7", b"other"]], object))["LabelEncoder"] == 1
+    assert check_onnx(tmp_path, build, np.array([[b"word7", b"other"]], object))["LabelEncoder"] == 1
 
 
 @pytest.mark.parametrize("mask", [None, [[0, 1, 0], [1, 0, 0], [1, 1, 0]]])
@@ -128,7 +128,7 @@ def test_a_residual_fuses_with_its_normalization_only_where_that_pays(tmp_path, 
         x += tf.tanh(x)
         return tf.nn.batch_normalization(x, *tf.nn.moments(x, axes, keepdims=True), None, None, 1e-5)
 
-    check(tmp_path, build, noise(2, 3, 8), shapes=[[None, 3, 8]], profile=profile)
+    check_onnx(tmp_path, build, noise(2, 3, 8), shapes=[[None, 3, 8]], profile=profile)
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "fused.onnx")
     onnxruntime.InferenceSession(tmp_path / "model.onnx", options)
@@ -140,5 +140,5 @@ def test_tied_weights_are_stored_once(tmp_path):
         table = tf.constant(noise(300, 64))
         return tf.matmul(tf.gather(table, ids), table, transpose_b=True)
 
-    check(tmp_path, build, noise(2, 5, low=0, high=300, dtype="int32"), shapes=[[None, None]])
+    check_onnx(tmp_path, build, noise(2, 5, low=0, high=300, dtype="int32"), shapes=[[None, None]])
     assert (tmp_path / "model.onnx").stat().st_size < 1.1 * 300 * 64 * 4

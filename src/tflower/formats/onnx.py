@@ -19,19 +19,25 @@ ELEMENT_TYPES: dict[DType, int] = {
     dtypes.quint8: 2, dtypes.qint8: 3, dtypes.quint16: 4, dtypes.qint16: 5, dtypes.qint32: 6,
 }  # fmt: skip
 
+# The field that holds each kind of attribute, and the kind's number.
+_FLOAT, _INT, _STRING, _FLOATS, _INTS, _STRINGS = (2, 1), (3, 2), (4, 3), (7, 6), (8, 7), (9, 8)
+
 Shape = Sequence[int | str | None] | None  # a dimension is a size, a name or unknown
 
 
 def attribute(name: str, value: Any) -> bytes:
     """Its type follows from the Python type. A list must not be empty."""
-    many = isinstance(value, tuple)
-    items = value if many else (value,)
+    is_list = isinstance(value, tuple)
+    items = value if is_list else (value,)
     if isinstance(items[0], str | bytes):
-        kind, encoded = 8 if many else 3, [text(9 if many else 4, item) for item in items]
+        field, kind = _STRINGS if is_list else _STRING
+        encoded = [text(field, item) for item in items]
     elif isinstance(items[0], float):
-        kind, encoded = 6 if many else 1, [real(7 if many else 2, item) for item in items]
+        field, kind = _FLOATS if is_list else _FLOAT
+        encoded = [real(field, item) for item in items]
     else:
-        kind, encoded = 7 if many else 2, [integer(8 if many else 3, int(item)) for item in items]
+        field, kind = _INTS if is_list else _INT
+        encoded = [integer(field, int(item)) for item in items]
     return delimited(5, text(1, name) + b"".join(encoded) + integer(20, kind))
 
 

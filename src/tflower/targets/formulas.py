@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import extent, i32, iota, scalar
+from tflower.dialects.tf.extents import collapsed, extent, i32, iota, scalar
 from tflower.dialects.tf.formulas import FRACTION_BITS
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.ir import DType, Value
@@ -30,6 +30,16 @@ def broadcast_extent(extents: Sequence[Extent]) -> Extent:
     for other in others:
         result = tf.SelectV2(tf.Equal(other, 1), result, other)
     return result
+
+
+def reduced_shape(x: Value, axes: Sequence[int], keep_dims: bool) -> list[Extent]:
+    """`axes` count from the front."""
+    return [1 if axis in axes else size for axis, size in enumerate(sizes(x)) if keep_dims or axis not in axes]
+
+
+def as_rows(x: Value, axes: Sequence[int]) -> Value:
+    """`x` with these axes as one, in front."""
+    return collapsed(tf.Transpose(x, [*axes, *[axis for axis in range(x.rank) if axis not in axes]]), len(axes))
 
 
 def without_open_size(tensor: Value, shape: Value) -> Value:

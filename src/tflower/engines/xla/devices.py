@@ -24,9 +24,8 @@ Buffer = Any  # a NumPy array, or a `jax.Array` that stays on its devices
 REPLICATED = "{replicated}"
 MAX_DEVICES = 4096
 # Eigen's convolutions take two thirds of the time of YNNPACK's. Other releases may lack this experimental option.
-_CPU_CONVOLUTIONS = [("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT")] * (
-    jax.__version_info__[:2] == (0, 10)
-)
+_CPU_CONVOLUTIONS = [("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT")]
+_RELEASE_WITH_THAT_OPTION = (0, 10)
 
 
 class Devices:
@@ -76,7 +75,8 @@ class Devices:
         build.use_spmd_partitioning = self.count > 1
         if self.count > 1 and any(free):
             build.allow_spmd_sharding_propagation_to_parameters = list(free)
-        if self.is_cpu and isinstance(program, str) and "stablehlo.convolution" in program:
+        convolves = isinstance(program, str) and "stablehlo.convolution" in program
+        if convolves and self.is_cpu and jax.__version_info__[:2] == _RELEASE_WITH_THAT_OPTION:
             options.env_option_overrides = _CPU_CONVOLUTIONS
         with reported("compile this model"):
             loaded = self.members[0].client.compile_and_load(program, xla_client.DeviceList(self.members), options)

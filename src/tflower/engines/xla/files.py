@@ -18,6 +18,8 @@ from tflower.formats.files import read_bytes
 from tflower.ir import Array
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
 
+_OLD_MAIN = "main.before_refinement"
+
 
 class FileEngine:
     """`in_parts` has the functions whose shapes depend on data, which XLA cannot compile whole."""
@@ -93,9 +95,6 @@ class FileEngine:
             except ir.MLIRError as error:
                 raise TflowerError(f"@{name} in {self._path} takes {type.inputs}, not the shapes {shapes}") from error
             return bytecode.plain_bytes(module)
-
-
-_OLD_MAIN = "main.before_refinement"
 
 
 def _refined(module: bytes) -> bytes | None:

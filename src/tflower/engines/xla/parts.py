@@ -99,6 +99,6 @@ def _replace_by_launch(ops: list[Op], before: Op, make_part: Callable[[Block], P
         old.replace_uses(new)
     for op in reversed(ops):
         op.erase()
-    for op in before.block:  # or the evaluator would read the part's weights in every run
-        if op.definition.is_constant and not op.result.uses:
-            op.erase()
+    for operand in {operand for op in inside for operand in op.operands}:
+        if operand.op is not None and operand.tensor is not None and not operand.uses:
+            operand.op.erase()  # or the evaluator would read the part's weights in every run

@@ -38,9 +38,8 @@ class Graph:
         self.weights: dict[Tensor, str] = {}
         self.functions: list[pb.FunctionDef] = []
         self.notes: list[str] = []
-        self._callees = module.functions
-        self._function_names = Names(self._callees)
-        self._defined: set[str] = set()
+        self._undefined = module.functions  # each is defined when an op first names it
+        self._function_names = Names(self._undefined)
         main = _Scope(self, is_function=False)
         self.nodes = main.nodes
         keys = {function: key for key, function in reversed(module.signatures.items())}
@@ -92,9 +91,8 @@ class Graph:
     def include_callees(self, op: Op) -> None:
         for value in op.attributes.values():
             for reference in value if type(value) is tuple else [value]:
-                if isinstance(reference, SymbolRef) and reference.name in self._callees.keys() - self._defined:
-                    self._defined.add(reference.name)
-                    self.define(reference.name, self._callees[reference.name].body)
+                if isinstance(reference, SymbolRef) and reference.name in self._undefined:
+                    self.define(reference.name, self._undefined.pop(reference.name).body)
 
     def ports(self, op: Op) -> list[str]:
         """What follows a node's name, in a function, for each result."""

@@ -11,9 +11,8 @@ from tflower.targets.graphdef.graph import Graph
 from tflower.targets.graphdef.nodes import node
 from tflower.targets.streaming import write_pieces
 
-_VERSIONS = pb.VersionDef(
-    producer=1882, min_consumer=12
-)  # TensorFlow 2.17's; 12 is the first that knows such functions
+# The producer is TensorFlow 2.17. Version 12 is the first that knows such functions.
+_VERSIONS = pb.VersionDef(producer=1882, min_consumer=12)
 
 
 def write_binary(graph: Graph, path: str) -> None:
@@ -30,9 +29,8 @@ def write_text(graph: Graph, path: str) -> None:
     _check_size(wire.size_of(graph.weights))
     with open(path, "w", encoding="ascii") as file:
         for tensor, name in graph.weights.items():
-            file.write(
-                text_format.MessageToString(pb.GraphDef(node=[_constant(name, tensor, value=tensor)]), as_utf8=False)
-            )
+            alone = pb.GraphDef(node=[_constant(name, tensor, value=tensor)])
+            file.write(text_format.MessageToString(alone, as_utf8=False))
         file.write(text_format.MessageToString(_message(graph), as_utf8=False))
 
 

@@ -18,12 +18,12 @@ _TIDY = Rules(canonicalize.RULES, reshapes.RULES)
 _WHOLE_LAYERS = Rules(windows.RULES, images.RULES, recurrent.RULES, layers.FUSIONS, elementwise.FUSIONS)
 # First the layers, while their neighbours are still `tf` ops that transposes can sink through; then all the rest.
 _ARRANGE = Rules(_TIDY, arithmetic.RULES, _WHOLE_LAYERS, layout.RULES)
-del _ARRANGE.by_root[tf.Transpose]
+del _ARRANGE.by_root[tf.Transpose]  # for the rule below
 _FINISH = Rules(_TIDY, _WHOLE_LAYERS, lowering.RULES)
 
 
 @_ARRANGE.on(tf.Transpose)
-def _merge_transposes(x: Value, perm: Value, *, op: Op) -> Value | None:
+def merge_transposes(x: Value, perm: Value, *, op: Op) -> Value | None:
     """One that only moves axes of size 1 stays a transpose for now, unless it joins a reshape, so that it can sink."""
     order = [] if perm.constant is None else perm.constant.tolist()
     if x.definition in (tf.Transpose, tf.Reshape) or order == sorted(order):

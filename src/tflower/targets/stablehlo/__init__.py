@@ -13,13 +13,13 @@ from tflower.targets.stablehlo.randomness import make_random_state
 _EMPTY = Rules()
 
 
-def _fold_empty(*_: object, op: Op) -> Value | None:
+@_EMPTY.on(*lowering.RULES.by_root)
+def fold_empty(*_: object, op: Op) -> Value | None:
     """StableHLO's verifier rejects many ops on tensors without elements."""
     is_empty = len(op.results) == 1 and op.result.type.size == 0 and not op.regions
     return ops.empty(op.result.type) if is_empty and ops.holds(op.result.type) else None
 
 
-_EMPTY.on(*lowering.RULES.by_root)(_fold_empty)
 _RULES = Rules(_EMPTY, canonicalize.RULES, lowering.RULES)
 
 

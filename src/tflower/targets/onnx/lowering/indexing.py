@@ -126,7 +126,7 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Va
         return ops.GatherElements(params, _index(indices), axis=along)
     # With the batch axes and the gathered one as a single axis, in front.
     between, shape = list(range(batch, along)), sizes(params)
-    rows = collapsed(tf.Transpose(params, [*range(batch), along, *between, *range(along + 1, params.rank)]), batch + 1)
+    rows = formulas.as_rows(params, [*range(batch), along])
     firsts = tf.Reshape(iota(product(shape[:batch])) * shape[along], [*shape[:batch], *[1] * (indices.rank - batch)])
     found = tf.GatherV2(rows, i32(indices) + firsts, 0)
     moved = range(indices.rank, indices.rank + len(between))

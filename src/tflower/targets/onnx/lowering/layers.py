@@ -46,12 +46,8 @@ def layer_normalization(x: Value, *, axes: tuple[int, ...], epsilon: float) -> V
     if sorted(axis % x.rank for axis in axes) != list(range(first, x.rank)) or not shape.size or not axes:
         return None
     # ONNX Runtime fuses an Add before it into a kernel that knows only the last axis, and is slower on a CPU.
-    if (
-        x.definition is tf.AddV2
-        and x.has_one_user
-        and x.rank == 3
-        and (len(axes) > 1 or not ops.settings.get().for_gpu)
-    ):
+    would_fuse = x.definition is tf.AddV2 and x.has_one_user and x.rank == 3
+    if would_fuse and (len(axes) > 1 or not ops.settings.get().for_gpu):
         x = ops.Sum(*x.operands, types=[x.type])
     ones = const(np.broadcast_to(np.ones((), x.dtype.numpy), shape.sizes or ()), x.dtype)
     return ops.LayerNormalization(x, ones, axis=-len(axes), epsilon=float(epsilon), types=[x.type])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, collapsed, flat, i32, length, zeros
-from tflower.dialects.tf.support import ints, sizes
+from tflower.dialects.tf.extents import clamp, flat, i32, length, zeros
+from tflower.dialects.tf.support import ints
 from tflower.ir import DType, Op, Rules, Value, Values, dtypes
 from tflower.ir.definition import as_list
 from tflower.ir.dtypes import int64
+from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
 RULES = Rules()
@@ -63,10 +64,10 @@ def integer_product(input: Value, reduction_indices: Value, *, keep_dims: bool) 
     """The kernel multiplies in float64, which is only enough for sizes. A scatter is exact."""
     if not input.dtype.is_integer or _holds_sizes(input):
         return None
-    axes, shape = sorted({axis % input.rank for axis in ints(reduction_indices, "axes")}), sizes(input)
-    rows = collapsed(tf.Transpose(input, [*axes, *[a for a in range(input.rank) if a not in axes]]), len(axes))
+    axes = sorted({axis % input.rank for axis in ints(reduction_indices, "axes")})
+    rows = formulas.as_rows(input, axes)
     product = tf.UnsortedSegmentProd(rows, zeros([length(rows)], dtypes.int32), 1)
-    return tf.Reshape(product, [1 if a in axes else size for a, size in enumerate(shape) if keep_dims or a not in axes])
+    return tf.Reshape(product, formulas.reduced_shape(input, axes, keep_dims))
 
 
 def _holds_sizes(vector: Value) -> bool:

@@ -31,7 +31,7 @@ def suppress(
     boxes: Value, scores: Value, max_output_size: Value, iou_threshold: Value, score_threshold: Value,
     *, pad_to_max_output_size: bool,
 ) -> Values | None:  # fmt: skip
-    if iou_threshold.item is not None and not 0 <= iou_threshold.item <= 1:
+    if iou_threshold.item is not None and not 0 <= iou_threshold.item <= 1:  # which the kernel refuses
         return None
     limits = [tf.Reshape(limit, [1]) for limit in (max_output_size, iou_threshold, score_threshold)]
     batch = tf.with_rank(boxes, 2)[None], tf.with_rank(scores, 1)[None, None]

@@ -7,11 +7,12 @@ from functools import reduce
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, collapsed, i32, iota, length, take, trailing, zeros
+from tflower.dialects.tf.extents import blank, i32, iota, length, take, trailing, zeros
 from tflower.dialects.tf.formulas import repeat
 from tflower.dialects.tf.support import ints, sizes
 from tflower.errors import Unsupported
 from tflower.ir import DType, Op, Rules, Tensor, Type, Value, Values, const, dims, dtypes
+from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
 RULES = Rules()
@@ -43,14 +44,14 @@ def reduce_join(inputs: Value, reduction_indices: Value, *, keep_dims: bool, sep
     axes = [axis % inputs.rank for axis in ints(reduction_indices, "axes")][::-1]
     if not axes:
         return inputs
-    rows = collapsed(tf.Transpose(inputs, [*axes, *[a for a in range(inputs.rank) if a not in axes]]), len(axes))
+    rows = formulas.as_rows(inputs, axes)
     between = const(tf.as_bytes(separator))
 
     def append(index: Value, text: Value) -> list[Value]:
         return [text + tf.SelectV2(index > 0, between, blank(dtypes.string)) + take(rows, index)]
 
     (text,) = repeat(length(rows), append, [zeros(sizes(rows)[1:], dtypes.string)])
-    return tf.Reshape(text, [1 if a in axes else size for a, size in enumerate(sizes(inputs))]) if keep_dims else text
+    return tf.Reshape(text, formulas.reduced_shape(inputs, axes, keep_dims))
 
 
 @RULES.on(tf.RegexFullMatch)
@@ -95,14 +96,15 @@ def split_on_bytes(input: Value, delimiter: Value, *, skip_empty: bool) -> Value
     marks = delimiter.require_constant("delimiter").item()
     if not marks or not marks.isascii():
         raise Unsupported("ONNX cannot take a string apart into bytes")
-    return _split(input, [bytes([mark]) for mark in marks], not skip_empty, whole_counts=False)
+    return _split(input, [bytes([mark]) for mark in marks], keep_empty=not skip_empty, whole_counts=False)
 
 
 @RULES.on(tf.StringSplitV2)
-def split(input: Value, sep: Value, *, maxsplit: int) -> Values:
+def split_on_separator(input: Value, sep: Value, *, maxsplit: int) -> Values:
     """ONNX Runtime's own idea of whitespace is the space alone."""
     if mark := sep.require_constant("separator").item():
-        return _split(input, [mark], True, whole_counts=True, **{"maxsplit": maxsplit} if maxsplit > 0 else {})
+        limit = {"maxsplit": maxsplit} if maxsplit > 0 else {}
+        return _split(input, [mark], keep_empty=True, whole_counts=True, **limit)
     if maxsplit > 0:
         raise Unsupported("ONNX Runtime cannot limit a split on whitespace", "Split on a separator instead.")
-    return _split(input, [bytes([mark]) for mark in _WHITESPACE], False, whole_counts=False)
+    return _split(input, [bytes([mark]) for mark in _WHITESPACE], keep_empty=False, whole_counts=False)

@@ -11,6 +11,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.support import axis_index, ints, product
 from tflower.ir import ArrayTensor, DType, Op, Rules, Type, Value, Values, const, dtypes, region
+from tflower.targets.formulas import reduced_shape
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()
@@ -52,9 +53,7 @@ def _reduce(x: Value, combiner: str, axes: tuple[int, ...]) -> Value:
 
 def _kept(result: Value, input: Value, axes: tuple[int, ...], op: Op) -> Value:
     result = tf.cast(result, input.dtype)
-    if not op["keep_dims"]:
-        return result
-    return ops.reshape(result, [1 if axis in axes else ops.size(input, axis) for axis in range(input.rank)])
+    return ops.reshape(result, reduced_shape(input, axes, keep_dims=True)) if op["keep_dims"] else result
 
 
 @RULES.on(tf.Sum, tf.Prod, tf.Max, tf.Min, tf.All, tf.Any_)

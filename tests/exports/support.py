@@ -10,6 +10,7 @@ from google.protobuf import text_format
 import tflower
 from tests.oracle import assert_matches
 from tflower import engines
+from tflower.engines.numpy import NumpyEngine
 
 SUFFIXES = {"onnx": ".onnx", "stablehlo": ".mlir", "graphdef": ".pb"}
 
@@ -66,6 +67,21 @@ def check(target, folder, build, *arrays, shapes=None, others=(), **options):
             for got, want in zip(run(dict(zip(input_names, feed, strict=True))), expected, strict=True):
                 assert_matches(got, want)
     return path
+
+
+def check_module(target, folder, module, *arrays):
+    """The same for a module from `module_of`, against the evaluator."""
+    feed, path = {f"in{at}": array for at, array in enumerate(arrays)}, folder / f"model{SUFFIXES[target]}"
+    expected = NumpyEngine(module).run("main", feed)
+    tflower.convert(tflower.Model(module), path, to=target)
+    for got, want in zip(runner(target, path, expected)(feed), expected.values(), strict=True):
+        assert_matches(got, want)
+    return path
+
+
+def check_onnx(*arguments, **options):
+    """Returns the operators used."""
+    return operators(check("onnx", *arguments, **options))
 
 
 def operators(path):

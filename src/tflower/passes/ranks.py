@@ -1,0 +1,46 @@
+"""Giving an input of unknown rank the one rank that the model can run with, as when it feeds a convolution."""
+
+from __future__ import annotations
+
+from tflower.dialects import tf
+from tflower.ir import Module, Op, Type, Value
+from tflower.ir.inference import spread_types
+from tflower.passes.arithmetic import BINARY, UNARY
+
+_ELEMENTWISE = {*UNARY, *BINARY, tf.Add, tf.Div, tf.BiasAdd, tf.Identity}
+_IMAGE_OPS = (
+    tf.Conv2D, tf.DepthwiseConv2dNative, tf.MaxPool, tf.AvgPool, tf.FusedBatchNorm, tf.ResizeBilinear,
+    tf.ResizeNearestNeighbor,
+)  # fmt: skip
+_FIRST_OPERAND_RANKS = {tf.MatMul: 2, tf.Conv3D: 5} | dict.fromkeys(_IMAGE_OPS, 4)
+
+
+def settle_input_ranks(module: Module) -> None:
+    for function in module.signatures.values():
+        for argument in function.body.arguments:
+            if argument.type.shape is None and (rank := _required_rank(argument)) is not None:
+                argument.type = Type.of(argument.dtype, [None] * rank)
+                spread_types(argument.uses)
+
+
+def _required_rank(argument: Value) -> int | None:
+    """Broadcasting may raise the rank on the way, so a need counts only if no other operand could have met it."""
+    waiting, seen = [(argument, -1)], {argument}
+    while waiting:
+        value, highest_other = waiting.pop()
+        for op in value.uses:
+            if op.parent is None or op.parent.definition.dialect != "func":  # a branch may not run
+                continue
+            if (rank := _rank_for(op, value)) is not None and rank > highest_other:
+                return rank
+            others = [operand.type.shape for operand in op.operands if operand is not value]
+            if op.definition in _ELEMENTWISE and None not in others and op.result not in seen:
+                seen.add(op.result)
+                waiting.append((op.result, max([highest_other, *[len(shape or ()) for shape in others]])))
+    return None
+
+
+def _rank_for(op: Op, value: Value) -> int | None:
+    if op.operands[0] is not value:
+        return None
+    return op.operands[1].type.size if op.definition is tf.Transpose else _FIRST_OPERAND_RANKS.get(op.definition)
