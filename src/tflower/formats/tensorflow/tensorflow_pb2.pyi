@@ -374,13 +374,23 @@ class GradientDef(_message.Message):
     gradient_func: str
     def __init__(self, function_name: _Optional[str] = ..., gradient_func: _Optional[str] = ...) -> None: ...
 
+class RegisteredGradient(_message.Message):
+    __slots__ = ("gradient_func", "registered_op_type")
+    GRADIENT_FUNC_FIELD_NUMBER: _ClassVar[int]
+    REGISTERED_OP_TYPE_FIELD_NUMBER: _ClassVar[int]
+    gradient_func: str
+    registered_op_type: str
+    def __init__(self, gradient_func: _Optional[str] = ..., registered_op_type: _Optional[str] = ...) -> None: ...
+
 class FunctionDefLibrary(_message.Message):
-    __slots__ = ("function", "gradient")
+    __slots__ = ("function", "gradient", "registered_gradients")
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_FIELD_NUMBER: _ClassVar[int]
+    REGISTERED_GRADIENTS_FIELD_NUMBER: _ClassVar[int]
     function: _containers.RepeatedCompositeFieldContainer[FunctionDef]
     gradient: _containers.RepeatedCompositeFieldContainer[GradientDef]
-    def __init__(self, function: _Optional[_Iterable[_Union[FunctionDef, _Mapping]]] = ..., gradient: _Optional[_Iterable[_Union[GradientDef, _Mapping]]] = ...) -> None: ...
+    registered_gradients: _containers.RepeatedCompositeFieldContainer[RegisteredGradient]
+    def __init__(self, function: _Optional[_Iterable[_Union[FunctionDef, _Mapping]]] = ..., gradient: _Optional[_Iterable[_Union[GradientDef, _Mapping]]] = ..., registered_gradients: _Optional[_Iterable[_Union[RegisteredGradient, _Mapping]]] = ...) -> None: ...
 
 class VersionDef(_message.Message):
     __slots__ = ("producer", "min_consumer", "bad_consumers")
@@ -580,7 +590,7 @@ class ObjectReference(_message.Message):
     def __init__(self, node_id: _Optional[int] = ..., local_name: _Optional[str] = ...) -> None: ...
 
 class SavedObject(_message.Message):
-    __slots__ = ("children", "asset", "function", "variable", "bare_concrete_function", "constant", "resource")
+    __slots__ = ("children", "asset", "function", "variable", "bare_concrete_function", "constant", "resource", "captured_tensor")
     class Function(_message.Message):
         __slots__ = ("concrete_functions",)
         CONCRETE_FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -615,6 +625,13 @@ class SavedObject(_message.Message):
     class Resource(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
+    class CapturedTensor(_message.Message):
+        __slots__ = ("name", "concrete_function")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        CONCRETE_FUNCTION_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        concrete_function: str
+        def __init__(self, name: _Optional[str] = ..., concrete_function: _Optional[str] = ...) -> None: ...
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
     ASSET_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
@@ -622,6 +639,7 @@ class SavedObject(_message.Message):
     BARE_CONCRETE_FUNCTION_FIELD_NUMBER: _ClassVar[int]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    CAPTURED_TENSOR_FIELD_NUMBER: _ClassVar[int]
     children: _containers.RepeatedCompositeFieldContainer[ObjectReference]
     asset: SavedObject.Asset
     function: SavedObject.Function
@@ -629,7 +647,8 @@ class SavedObject(_message.Message):
     bare_concrete_function: SavedObject.BareFunction
     constant: SavedObject.Constant
     resource: SavedObject.Resource
-    def __init__(self, children: _Optional[_Iterable[_Union[ObjectReference, _Mapping]]] = ..., asset: _Optional[_Union[SavedObject.Asset, _Mapping]] = ..., function: _Optional[_Union[SavedObject.Function, _Mapping]] = ..., variable: _Optional[_Union[SavedObject.Variable, _Mapping]] = ..., bare_concrete_function: _Optional[_Union[SavedObject.BareFunction, _Mapping]] = ..., constant: _Optional[_Union[SavedObject.Constant, _Mapping]] = ..., resource: _Optional[_Union[SavedObject.Resource, _Mapping]] = ...) -> None: ...
+    captured_tensor: SavedObject.CapturedTensor
+    def __init__(self, children: _Optional[_Iterable[_Union[ObjectReference, _Mapping]]] = ..., asset: _Optional[_Union[SavedObject.Asset, _Mapping]] = ..., function: _Optional[_Union[SavedObject.Function, _Mapping]] = ..., variable: _Optional[_Union[SavedObject.Variable, _Mapping]] = ..., bare_concrete_function: _Optional[_Union[SavedObject.BareFunction, _Mapping]] = ..., constant: _Optional[_Union[SavedObject.Constant, _Mapping]] = ..., resource: _Optional[_Union[SavedObject.Resource, _Mapping]] = ..., captured_tensor: _Optional[_Union[SavedObject.CapturedTensor, _Mapping]] = ...) -> None: ...
 
 class StructuredValue(_message.Message):
     __slots__ = ("none_value", "bool_value", "tensor_spec_value", "list_value", "tuple_value", "dict_value", "named_tuple_value")
@@ -768,10 +787,14 @@ class FunctionView(_message.Message):
     def __init__(self, signature: _Optional[_Union[OpDef, _Mapping]] = ..., node_def: _Optional[_Iterable[_Union[NodeView, _Mapping]]] = ..., ret: _Optional[_Mapping[str, str]] = ..., attr: _Optional[_Iterable[bytes]] = ..., control_ret: _Optional[_Mapping[str, str]] = ..., offset: _Optional[int] = ..., size: _Optional[int] = ...) -> None: ...
 
 class LibraryView(_message.Message):
-    __slots__ = ("function",)
+    __slots__ = ("function", "gradient", "registered_gradients")
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_FIELD_NUMBER: _ClassVar[int]
+    REGISTERED_GRADIENTS_FIELD_NUMBER: _ClassVar[int]
     function: _containers.RepeatedCompositeFieldContainer[FunctionView]
-    def __init__(self, function: _Optional[_Iterable[_Union[FunctionView, _Mapping]]] = ...) -> None: ...
+    gradient: _containers.RepeatedCompositeFieldContainer[GradientDef]
+    registered_gradients: _containers.RepeatedCompositeFieldContainer[RegisteredGradient]
+    def __init__(self, function: _Optional[_Iterable[_Union[FunctionView, _Mapping]]] = ..., gradient: _Optional[_Iterable[_Union[GradientDef, _Mapping]]] = ..., registered_gradients: _Optional[_Iterable[_Union[RegisteredGradient, _Mapping]]] = ...) -> None: ...
 
 class GraphView(_message.Message):
     __slots__ = ("node", "library", "version", "versions")

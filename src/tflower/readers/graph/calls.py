@@ -23,7 +23,7 @@ def inline(scope: Scope, function: SymbolRef, path: str, arguments: Sequence[Val
         raise InvalidModel(f"it passes {len(arguments)} arguments to {body.name!r}, which takes another number")
     roots = [*[name for name, _ in body.results], *body.targets, *_unlisted_writers(body)]
     inner = Scope(scope.model, body, roots, f"{scope.prefix}{path}/", scope.depth + 1)
-    start = 0
+    inner.caller, start = scope, 0
     for name, count in body.arguments.items():
         inner.values[name] = arguments[start : start + count]
         start += count

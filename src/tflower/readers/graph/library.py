@@ -21,6 +21,8 @@ from tflower.readers.graph.nodes import Form, Node, NodeError, Port, fed_name, p
 _Entries = dict[bytes, tuple[str, Any]]  # attributes, by their bytes
 _NEEDED_INPUTS = {"Assert": 0, "PrintV2": 0, "Print": 1}  # checks and messages are dropped
 _IMPLEMENTS = b"\n\x0b_implements"  # how the attribute's entry starts: the tag and length of its key, and the key
+_GRADIENT = b"\n\x11_gradient_op_type"
+_CALL_GRADIENTS = ("PartitionedCall", "StatefulPartitionedCall")  # how the names of those that TensorFlow derives start
 _LARGEST_KEY = 4096  # bytes of a constant that is worth looking up
 
 
@@ -31,6 +33,9 @@ class Library:
         self.path = path
         self.producer = graph.versions.producer or graph.version
         self.functions = {function.signature.name: function for function in graph.library.function}
+        # The functions that compute gradients, by the name of a gradient or of the function that has it.
+        self.gradients = {each.function_name: each.gradient_func for each in graph.library.gradient}
+        self.gradients |= {each.registered_op_type: each.gradient_func for each in graph.library.registered_gradients}
         self.node_count = len(graph.node)  # and those of the functions that have been needed
         self._declared = {op.name: op for op in declared}
         self._forms: dict[Hashable, Form] = {}
@@ -43,7 +48,7 @@ class Library:
         if bindings or (op == "Const" and sum(map(len, entries)) > _LARGEST_KEY):
             return self._new_form(op, entries, bindings, {})
         # An entry starts with the tag and length of its key, so its third byte is the key's first.
-        entries = sorted([entry for entry in entries if entry[2:3] != b"_"])
+        entries = sorted([entry for entry in entries if entry[2:3] != b"_" or entry.startswith(_GRADIENT)])
         key = (op, *entries)
         form = self._forms.get(key)
         if form is None:
@@ -52,10 +57,14 @@ class Library:
 
     def _new_form(self, op: str, entries: Iterable[bytes], bindings: Mapping[str, Any], seen: _Entries) -> Form:
         form = Form(op, {}, self._signature(op))
+        form.gradient = op if op in self.gradients and op in self.functions else ""
         for entry in sorted(entries):
             if entry not in seen:
                 parsed = pb.AttrEntry.FromString(entry)
                 if (name := parsed.key).startswith("_"):
+                    if name == "_gradient_op_type":
+                        gradient = parsed.value.s.decode(errors="replace")
+                        form.gradient = form.gradient if gradient.startswith(_CALL_GRADIENTS) else gradient
                     continue
                 try:
                     seen[entry] = name, read_attribute(parsed.value, bindings, self.path)
@@ -132,6 +141,9 @@ def by_name(nodes: Collection[pb.NodeView]) -> dict[str, pb.NodeView]:
 
 class Body:
     """The nodes of a graph. Those that read a tensor in `cuts` read its `fed_name` instead."""
+
+    name = ""  # these two are a function's
+    arguments: Mapping[str, int] = {}
 
     def __init__(self, library: Library, protos: dict[str, pb.NodeView], cuts: Collection[Port] = ()) -> None:
         self.library = library

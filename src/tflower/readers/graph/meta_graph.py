@@ -40,6 +40,7 @@ def import_meta_graph(
     elif prefix is not None and is_checkpoint(prefix):
         model.checkpoint = open_checkpoint(prefix, path)
     try:
+        model.objects = pb.SavedObjectGraph.FromString(meta.object_graph_def) if options.gradients else None
         declared: Mapping[str, pb.SignatureDef] = meta.signature_def
         if not declared_keys(declared) and meta.object_graph_def:
             from tflower.readers.graph.objects import add_calls

@@ -30,6 +30,7 @@ class Model:
     refusals:    the ops that stand in for nodes which cannot be imported.
     watched:     for tensors that are cut or fetched inside functions, by name, what to do when one is built.
     unfed:       gives the value of a placeholder that nothing feeds.
+    objects:     the saved Python objects, if custom gradients are to be imported.
     is_reshaped: whether the user gave inputs other shapes than those TensorFlow inferred from.
     """
 
@@ -43,6 +44,7 @@ class Model:
         self.references: set[Value] = set()
         self.refusals: dict[Op, Problem] = {}
         self.watched: Mapping[str, Callable[[Sequence[Value], Scope], Sequence[Value]]] = {}
+        self.objects: pb.SavedObjectGraph | None = None
         self.is_reshaped = False
         self.checkpoint: Checkpoint | None = None
         self._resource_names: dict[tuple[str, str, str], str] = {}

@@ -43,7 +43,8 @@ def fits(sizes: Sequence[int] | None, other: Sequence[int] | None) -> bool:
 class Form:
     """An op with its attributes, which all the nodes that have these share.
 
-    refusal: why the attributes cannot be read, if they cannot.
+    refusal:  why the attributes cannot be read, if they cannot.
+    gradient: the name of the gradient that replaces the op's own, if one does.
     """
 
     def __init__(self, op: str, attributes: dict[str, Any], signature: Signature | None) -> None:
@@ -51,6 +52,7 @@ class Form:
         self.attributes = attributes
         self.signature = signature
         self.refusal: Unsupported | None = None
+        self.gradient = ""
 
     def __getitem__(self, attribute: str) -> Any:
         if attribute not in self.attributes:

@@ -11,6 +11,7 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.ir import Builder, Location, Problem, Type, Value, const, dtypes, lookup
 from tflower.ir.definition import F
+from tflower.ir.module import SKIPPED_GRADIENTS
 from tflower.ir.types import UNKNOWN
 from tflower.readers.graph.library import Body
 from tflower.readers.graph.nodes import Form, Node, NodeError, Port
@@ -57,6 +58,7 @@ class Scope:
 
     values: the results of the nodes that are done, and of the arguments.
     roots:  the nodes that the run is for.
+    caller: the scope that calls this one's function.
     sides:  which way each TF1 switch is known to go here, by its predicate.
     """
 
@@ -72,6 +74,7 @@ class Scope:
         self.depth = depth
         self.builder = Builder.current()
         self.values: dict[str, Sequence[Value]] = {}
+        self.caller: Scope | None = None
         self.sides: dict[Port, int] = {}
         self.dataflow: Dataflow | None = None
 
@@ -119,6 +122,12 @@ class Scope:
             operands = model.dereferenced(node, operands)
         handler = HANDLERS.get(CALL_BY_NAME if node.op in model.library.functions else node.op)
         self.define(node, handler(self, node, operands) if handler else self.build(form, operands, node))
+        if form.gradient and model.objects is not None:
+            from tflower.readers.graph.custom_gradients import attach
+
+            attach(self, node, operands, model.objects)
+        elif form.gradient:
+            model.module.attributes[SKIPPED_GRADIENTS] = True
 
     def locate(self, node: Node) -> None:
         self.builder.location = Location(self.prefix + node.name, node.op)
