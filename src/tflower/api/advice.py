@@ -34,13 +34,15 @@ def _cut(function: Function, places: set[Location]) -> list[str] | None:
     inputs, after = _sources(function.body.results, lambda op: op not in blocked)
     tainted = set(blocked)
     for op in function.body:
-        if any(operand.op in tainted for operand in _uses(op)):
+        if any(operand.op in tainted for operand in op.all_operands()):
             tainted.add(op)
     fed = set(function.body.arguments)
     for op in function.body:
-        if op not in tainted and not fed.isdisjoint(_uses(op)):
+        if op not in tainted and not fed.isdisjoint(op.all_operands()):
             fed.update(op.results)
-    ends = [v for op in function.body if op in tainted or op is function.body.last for v in _uses(op) if v in fed]
+    ends = [
+        v for op in function.body if op in tainted or op is function.body.last for v in op.all_operands() if v in fed
+    ]
     _, before = _sources(ends, lambda op: True)
     argument_names = {value: name for name, value in function.inputs.items()}
     if len(after) >= len(before):
@@ -59,7 +61,7 @@ def _blocked(function: Function, places: set[Location]) -> set[Op]:
     blocked: set[Op] = set()
     unfeedable: set[Value] = set()
     for op in function.body:
-        uses, nested = _uses(op), [op, *op.walk()]
+        uses, nested = op.all_operands(), [op, *op.walk()]
         # Merged duplicates were reported only once.
         repeats = op.location.kind in kinds and any(value.dtype is dtypes.string for value in uses)
         if op is not function.body.last and (
@@ -70,10 +72,6 @@ def _blocked(function: Function, places: set[Location]) -> set[Op]:
             written = [each.operands[0] for each in nested if each.definition.effect is Effect.WRITES and each.operands]
             unfeedable.update(value for value in written if value.dtype.is_handle)
     return blocked
-
-
-def _uses(op: Op) -> list[Value]:
-    return [*op.operands, *op.captures()]
 
 
 def _sources(values: Iterable[Value], passes: Callable[[Op], bool]) -> tuple[list[Value], set[Op]]:
@@ -87,7 +85,7 @@ def _sources(values: Iterable[Value], passes: Callable[[Op], bool]) -> tuple[lis
             stops[value] = None
         elif value.op not in seen:
             seen.add(value.op)
-            stack += _uses(value.op)[::-1]
+            stack += value.op.all_operands()[::-1]
     return list(stops), seen
 
 

@@ -117,6 +117,10 @@ def run(
     **reading: Unpack[Reading],
 ) -> dict[str, Array]:
     """Run one signature on a dictionary of arrays or an .npz file."""
+    if not isinstance(model, Model) and os.fspath(model).lower().endswith(".onnx"):
+        if engine not in (None, "onnxruntime") or devices is not None or _chooses(reading):
+            raise UsageError("an ONNX file runs as it is, on the onnxruntime engine")
+        return _run_onnx(os.fspath(model), {} if feed is None else feed, signature)
     if signature is not None and not isinstance(model, Model):
         reading.setdefault("signatures", signature)
     loaded = as_model(model, reading)
@@ -125,10 +129,22 @@ def run(
     return loaded.signature(signature).run({} if feed is None else feed)
 
 
+def _run_onnx(path: str, feed: FeedLike, signature: str | None) -> dict[str, Array]:
+    """tflower does not read ONNX, so the runtime says what the file takes."""
+    from tflower.engines.onnxruntime import OnnxRuntimeEngine
+
+    engine = OnnxRuntimeEngine(path)
+    return engine.run(signature or next(iter(engine.signatures or [""])), checked_feed(engine.inputs, feed))
+
+
+def _chooses(reading: Reading) -> bool:
+    return read_options(reading) != read_options({})
+
+
 def as_model(model: Model | StrPath, reading: Reading) -> Model:
     if not isinstance(model, Model):
         return load(model, **reading)
-    if read_options(reading) != ReadOptions([], [], None, {}, []):
+    if _chooses(reading):
         raise UsageError(f"the model is already loaded; give {', '.join(reading)} to tflower.load instead")
     return model
 

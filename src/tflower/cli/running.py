@@ -45,6 +45,11 @@ def exit_status(work: Callable[[], int]) -> int:
         _drop_unwritable_output()
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        import traceback
+
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        terminal.complain(f"this is a bug in tflower: {error!r} at {frame.filename}:{frame.lineno}")
     return 1
 
 

@@ -128,7 +128,10 @@ def as_array(value: Any, dtype: DType | None) -> Array:
     if dtype is not None:
         if dtype is dtypes.unknown:
             raise Unsupported("the type of an operand is not known")
-        return array.astype(dtype.numpy, copy=False)
+        if array.dtype == dtype.numpy:
+            return array
+        with np.errstate(all="ignore"):
+            return array.astype(dtype.numpy)
     if isinstance(value, np.ndarray | np.generic):
         return array
     return array.astype({"f": np.float32, "i": np.int32, "c": np.complex64}.get(array.dtype.kind, array.dtype))

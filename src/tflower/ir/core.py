@@ -90,7 +90,10 @@ class Value(Operators):
     def replace_uses(self, new: Value) -> None:
         if new is not self:
             for user, count in self.uses.items():
-                user.operands = [new if operand is self else operand for operand in user.operands]
+                user.operands = operands = user.operands.copy()
+                at = -1
+                for _ in range(count):  # `index` searches in C, which matters for an op with thousands of operands
+                    operands[at := operands.index(self, at + 1)] = new
                 new.uses[user] = new.uses.get(user, 0) + count
             self.uses = {}
 
@@ -186,6 +189,10 @@ class Op:
         inside = {argument for op in (self, *nested) for region in op.regions for argument in region.arguments}
         inside.update(result for op in nested for result in op.results)
         return list(dict.fromkeys(operand for op in nested for operand in op.operands if operand not in inside))
+
+    def all_operands(self) -> list[Value]:
+        """The operands, and what the regions capture."""
+        return [*self.operands, *self.captures()] if self.regions else self.operands
 
     def clone(self, mapping: dict[Value, Value]) -> Op:
         """A detached copy that uses `mapping`'s values for its keys. The new results are added to `mapping`."""

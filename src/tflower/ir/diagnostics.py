@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflower.errors import TflowerError
+from tflower.errors import InvalidModel, TflowerError
 
 if TYPE_CHECKING:
     from tflower.ir.core import Op
@@ -45,6 +45,12 @@ class UnsupportedModel(TflowerError):
         self.job = job
         self.problems = list(problems)
         super().__init__("\n".join([f"cannot {job}:", *describe(self.problems), *ways_out]))
+
+
+def misfit(op: Op, cause: Exception) -> InvalidModel:
+    """For code that has tripped over an op which TensorFlow would reject, as for an operand's rank."""
+    inputs = ", ".join(str(operand.type) for operand in op.operands)
+    return InvalidModel(f"its inputs ({inputs}) and attributes do not fit together ({type(cause).__name__}: {cause})")
 
 
 def describe(problems: Iterable[Problem]) -> list[str]:

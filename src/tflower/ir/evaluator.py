@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tflower.errors import TflowerError, Unsupported
+from tflower.errors import MALFORMED, TflowerError, Unsupported
 from tflower.ir import dtypes
 from tflower.ir.builder import Builder, const
 from tflower.ir.core import Block, Op, Value
@@ -71,7 +71,7 @@ def compute(op: Op, operands: Sequence[Any], types: Sequence[Type], session: Ses
             raise Unsupported("tflower does not know how to run this op")
     except EvaluationError:
         raise
-    except (TflowerError, ValueError, IndexError, TypeError, ArithmeticError) as cause:
+    except (TflowerError, *MALFORMED) as cause:
         raise EvaluationError(op, cause) from cause
     return [_conformed(result, type.dtype) for result, type in zip(results, types, strict=False)]
 
@@ -107,7 +107,7 @@ def _last_uses(block: Block) -> dict[Op, list[Value]]:
     """For each op, the block's own values that nothing needs once it has run."""
     last: dict[Value, Op] = dict.fromkeys(block.arguments, block.terminator)
     for op in block:
-        for value in [*op.operands, *op.captures()] if op.regions else op.operands:
+        for value in op.all_operands():
             if value in last:
                 last[value] = op
         last.update(dict.fromkeys(op.results, op))

@@ -14,7 +14,7 @@ from tflower.ir.core import Op, Value
 from tflower.ir.definition import Effect
 from tflower.ir.dtypes import Array
 from tflower.ir.evaluator import compute
-from tflower.ir.tensors import Tensor, pending
+from tflower.ir.tensors import Tensor, has_long_text, pending
 
 FREE_ELEMENTS = 16384  # a folded result may be this large, or as large as its operands together
 
@@ -38,11 +38,13 @@ def fold(op: Op) -> list[Value] | None:
         return None
     if definition.rearrange is not None and (view := definition.rearrange(op, op.operands)) is not None:
         return [const(view)]
-    budget = max(FREE_ELEMENTS, sum(source.size for source in sources))
+    budget = max(FREE_ELEMENTS, sum(source.size for source in set(sources)))
     sizes = [result.type.size for result in op.results]
+    if sum(filter(None, sizes)) > budget:
+        return None
     if None in sizes or not all(source.size for source in sources):  # on nothing it may fail, in a loop without steps
         return _fold_now(op, sources) if budget == FREE_ELEMENTS else None
-    if sum(filter(None, sizes)) > budget:
+    if any(result.dtype is dtypes.string for result in op.results) and has_long_text(s.array() for s in sources):
         return None
     recipe = (definition, frozen(op.attributes))
     return [
@@ -58,9 +60,12 @@ def _result(op: Op, index: int, *arrays: Array) -> Array:
 
 def _fold_now(op: Op, sources: list[Tensor]) -> list[Value] | None:
     """Fold an op whose result shapes depend on the data."""
+    operands = [source.array() for source in sources]
+    if has_long_text(operands):
+        return None
     try:
         with np.errstate(all="ignore"):
-            arrays = compute(op, [source.array() for source in sources], [result.type for result in op.results])
+            arrays = compute(op, operands, [result.type for result in op.results])
     except TflowerError:
         return None  # it may be in a branch that never runs
     if sum(array.size for array in arrays) > FREE_ELEMENTS:

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tflower.errors import TflowerError, UnknownRank, Unsupported
+from tflower.errors import MALFORMED, TflowerError, UnknownRank, Unsupported
 from tflower.ir import dtypes
 from tflower.ir.builder import Builder, const, small_array
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import Callback, Effect, as_list
+from tflower.ir.diagnostics import misfit
 from tflower.ir.dims import SymbolicDim
 from tflower.ir.dtypes import Array
 from tflower.ir.evaluator import compute
-from tflower.ir.tensors import SMALL
+from tflower.ir.tensors import SMALL, has_long_text
 from tflower.ir.types import UNKNOWN, Type, narrowest
 
 
@@ -93,6 +94,8 @@ def _results(op: Op, lenient: bool) -> list[Value]:
         if not lenient:
             raise
         return _unknown_results(op, UNKNOWN)
+    except MALFORMED as error:
+        raise misfit(op, error) from error
     if definition.is_constant:
         results[0].constant = small_array(op.attributes["value"])
     elif definition.effect is Effect.PURE and definition.folds and not op.regions:
@@ -136,7 +139,7 @@ def _propagate(op: Op, results: Sequence[Value]) -> None:
     definition = op.definition
     constants = [operand.constant for operand in op.operands if operand.constant is not None]
     if len(constants) == len(op.operands):
-        if definition.evaluate or definition.body:
+        if (definition.evaluate or definition.body) and not has_long_text(constants):
             try:
                 with np.errstate(all="ignore"):
                     arrays = compute(op, constants, [result.type for result in results])
@@ -164,7 +167,7 @@ def _symbols(op: Op) -> list[Array]:
         return []
     try:
         return as_list(definition.evaluate(op, arrays))
-    except (TypeError, ValueError, IndexError, ZeroDivisionError, TflowerError):
+    except (TflowerError, *MALFORMED):
         return []  # it needs a number where it has a symbol
 
 

@@ -10,12 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tflower.errors import InvalidModel, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import dtypes
 from tflower.ir.builder import Builder
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import Callback, Effect, F, OpDef, as_list, effect_of
-from tflower.ir.diagnostics import Problem
+from tflower.ir.diagnostics import Problem, misfit
 from tflower.ir.folding import fold
 from tflower.ir.inference import check, learn, refine
 
@@ -126,8 +126,9 @@ class _Driver:
                     builder.block, builder.before, builder.location = op.block, op, op.location
                     try:
                         self.visit(op)
-                    except InvalidModel as error:
-                        raise InvalidModel(f"{op.location.kind} at {op.location}: {error}") from error
+                    except (InvalidModel, *MALFORMED) as error:
+                        cause = error if isinstance(error, InvalidModel) else misfit(op, error)
+                        raise InvalidModel(f"{op.location.kind} at {op.location}: {cause}") from error
 
     def visit(self, op: Op) -> None:
         if op in self._stale:
@@ -200,7 +201,7 @@ class _Driver:
             op = doomed.pop()
             if op.block is None:
                 continue
-            operands = [*op.operands, *op.captures()] if op.regions else op.operands
+            operands = op.all_operands()
             op.erase()
             for operand in operands:
                 if operand.op is not None and is_dead(operand.op):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BufferedReader
 from weakref import WeakValueDictionary
@@ -17,6 +17,7 @@ from tflower.ir import dtypes
 from tflower.ir.dtypes import Array, DType
 
 SMALL = 64  # elements; values this small are tracked while a graph is built
+_LONG_TEXT = 1 << 16  # bytes
 _BLOCK_BYTES = 1 << 20
 _CACHE_LINE = 64
 
@@ -214,6 +215,11 @@ def transposed(tensor: Tensor, axes: Sequence[int]) -> Tensor:
     if moved == sorted(moved):
         return reshaped(tensor, shape)
     return pending(tensor.dtype, shape, lambda array: array.transpose(axes), [tensor], ("transpose", *axes))
+
+
+def has_long_text(arrays: Iterable[Array]) -> bool:
+    """Such operands are not folded: an element may double in length with every op."""
+    return sum(len(text) for array in arrays if array.dtype == object for text in array.flat) > _LONG_TEXT
 
 
 def _row_major_blocks(array: Array) -> Iterator[Array]:

@@ -12,7 +12,8 @@ from tflower.ir import Def, Only, Op, Rules, Value, Weights
 from tflower.passes.arithmetic import keeps_shape, split_offset
 
 RULES = Rules()
-_DEPTH = 6
+_DEPTH = 6  # ops that a scalar factor may cross on its way to weights
+_MOST_SHARERS = 64  # each looks at all the others
 
 
 class _Layer(NamedTuple):
@@ -106,6 +107,8 @@ def _is_sole_reading(weights: Value, scale: Value) -> bool:
     """Whether scaling leaves one copy of the weights: every layer that shares them is scaled alike."""
     if weights.has_one_user:
         return True
+    if len(weights.uses) > _MOST_SHARERS:
+        return False
     for user in weights.uses:
         value = user.result if user.results else weights
         while value.has_one_user and (following := next(iter(value.uses))).definition is tf.AddV2:
