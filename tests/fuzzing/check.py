@@ -6,9 +6,7 @@ usage: python -m tests.fuzzing.seeds SEEDS
 FOLDER gets an example of each failure, and the counts so far. A run in the same FOLDER goes on where the last ended.
 """
 
-import faulthandler
 import json
-import multiprocessing
 import os
 import pickle
 import re
@@ -22,14 +20,14 @@ from collections import Counter
 from pathlib import Path
 
 import tflower
-from tests.fuzzing.caps import cap_resources
+from tests.fuzzing.caps import PROCESSES, cap_this_process, cpu_seconds
 from tests.fuzzing.mutants import Mutants
+from tflower.errors import MALFORMED
 
 SECONDS = 3  # of CPU time, for one mutant
-TARGETS = ("tflite", "onnx", "tflite", "mlirbc", "tflite", "pb", "tflite", "onnx", "tflite", "mlir", "tflite")
+TARGETS = ("tflite",) * 6 + ("onnx",) * 2 + ("mlirbc", "pb", "mlir")  # their number is prime, so each meets each format
 CLEAN = ("converted", "unread", "unconverted", "oversized")
 _BATCH = 500  # mutants between reports to the parent
-_PYTHONS_OWN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 def target_of(number):
@@ -51,7 +49,7 @@ def outcome_of(path, output):
             return "memory", cause
         if not isinstance(error, tflower.TflowerError):
             return "traceback", error
-        if type(cause) in (*_PYTHONS_OWN, IndexError, KeyError) and str(cause) in str(error) and not _is_raised(cause):
+        if isinstance(cause, MALFORMED) and str(cause) in str(error) and not _is_raised(cause):
             return "vague", cause  # Python's own words, which do not tell a user what is wrong
         return "oversized" if "File too large" in str(error) else stage, None
     return "converted", None
@@ -70,12 +68,8 @@ def _place(frames):
 
 
 def _work(seeds, scratch, formats, numbers, current, pipe):
-    """A signal ends the process, and leaves its stack in a file."""
-    cap_resources()
-    stack = (scratch / "stack").open("w")
-    os.dup2(stack.fileno(), 2)
-    faulthandler.enable(stack)
-    faulthandler.register(signal.SIGPROF, stack, chain=True)
+    cap_this_process()
+    os.dup2(os.open(scratch / "stderr", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     warnings.simplefilter("error", RuntimeWarning)  # which a user would see, with a line of our source
     mutants = Mutants(pickle.loads(seeds.read_bytes()), scratch, formats)
     for number in numbers:
@@ -84,9 +78,9 @@ def _work(seeds, scratch, formats, numbers, current, pipe):
         tempfile.tempdir = str(folder)  # for archives
         path = mutants.made(number).write(folder)
         current.value = number
-        signal.setitimer(signal.ITIMER_PROF, SECONDS)
-        kind, error = outcome_of(path, folder / f"converted.{target_of(number)}")
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        os.ftruncate(2, 0)
+        with cpu_seconds(SECONDS):
+            kind, error = outcome_of(path, folder / f"converted.{target_of(number)}")
         current.value = -1
         if error is None:
             pipe.send((number, kind, "", ""))
@@ -100,12 +94,10 @@ def _work(seeds, scratch, formats, numbers, current, pipe):
 
 def outcomes(seeds, numbers, formats=()):
     """For each mutant: its number, how it ended, and for a failure its cause in short and in full."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.fuzzing.warm"])
     with tempfile.TemporaryDirectory() as scratch:
         while numbers:
-            current, (ours, theirs) = context.RawValue("q", -1), context.Pipe(duplex=False)
-            worker = context.Process(target=_work, args=(seeds, Path(scratch), formats, numbers, current, theirs))
+            current, (ours, theirs) = PROCESSES.RawValue("q", -1), PROCESSES.Pipe(duplex=False)
+            worker = PROCESSES.Process(target=_work, args=(seeds, Path(scratch), formats, numbers, current, theirs))
             worker.start()
             theirs.close()
             try:
@@ -117,7 +109,7 @@ def outcomes(seeds, numbers, formats=()):
                 worker.kill()
             if not worker.exitcode:
                 return
-            stack = Path(scratch, "stack").read_text(errors="replace")[-20_000:]
+            stack = Path(scratch, "stderr").read_text(errors="replace")[-20_000:]
             assert current.value >= 0, f"the fuzzer itself failed:\n{stack}"
             place = _place(re.findall(r'File "(.*)", line \d+ in (.*)', stack)[::-1])
             yield current.value, "hang" if worker.exitcode == -signal.SIGPROF else "crash", place, stack

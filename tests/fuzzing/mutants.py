@@ -10,6 +10,7 @@ import random
 import struct
 import tarfile
 import zipfile
+from contextlib import suppress
 from unittest import mock
 
 import h5py
@@ -90,11 +91,8 @@ class Mutants:
             return start, size
 
         (path := self._scratch / "seed.tflite").write_bytes(data)
-        with mock.patch.multiple(Table, number=noting_number, span=noting_span):
-            try:
-                tflower.load(path)
-            except tflower.TflowerError:
-                pass
+        with mock.patch.multiple(Table, number=noting_number, span=noting_span), suppress(tflower.TflowerError):
+            tflower.load(path)
         return sorted(field for field in fields if sum(field) <= len(data))
 
 

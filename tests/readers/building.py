@@ -48,19 +48,3 @@ def assert_runs_like(session, module, outputs, feeds):
 
 def op_names(module):
     return [op.definition.short_name for op in module.walk()]
-
-
-def text_graph(folder, *nodes, library=""):
-    (folder / "graph.pbtxt").write_text("\n".join([*nodes, f"library {{ {library} }}", "versions { producer: 1000 }"]))
-    return folder / "graph.pbtxt"
-
-
-def node(name, op, *inputs, field="node", **attributes):
-    """A node as text. Each attribute is the text of its value, such as `type: DT_FLOAT`."""
-    parts = [f"input: '{each}'" for each in inputs]
-    parts += [f"attr {{ key: '{key}' value {{ {value} }} }}" for key, value in attributes.items()]
-    return f"{field} {{ name: '{name}' op: '{op}' {' '.join(parts)} }}"
-
-
-FLOAT = "type: DT_FLOAT"
-X = node("x", "Placeholder", dtype=FLOAT, shape="shape { dim { size: 2 } }")

@@ -7,7 +7,8 @@ from tensorflow.python.framework import function
 
 import tflower
 from tests.oracle import assert_matches
-from tests.readers.building import FLOAT, X, assert_runs_like, node, op_names, read, runner, text_graph, v1, written
+from tests.readers.building import assert_runs_like, op_names, read, runner, v1, written
+from tests.readers.text_graphs import FLOAT, X, node, one_to_one, text_graph
 from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import FileTensor, UnsupportedModel
 
@@ -107,12 +108,6 @@ def test_tf1_function_called_by_name(tmp_path):
         assert_runs_like(session, read(written(tmp_path, graph), outputs=names), names, [{"x": [1, 7, 4]}])
 
 
-def one_to_one(name, *nodes, result, signature=""):
-    arguments = "input_arg { name: 'a' type: DT_FLOAT } output_arg { name: 'b' type: DT_FLOAT }"
-    returned = f"ret {{ key: 'b' value: '{result}' }}"
-    return f"function {{ signature {{ name: '{name}' {arguments} {signature} }} {' '.join(nodes)} {returned} }}"
-
-
 def test_function_attributes_are_bound_for_each_call(tmp_path):
     body = node("r", "LeakyRelu", "a", field="node_def", T=FLOAT, alpha="placeholder: 'slope'")
     declared = "attr { name: 'slope' type: 'float' default_value { f: 0.5 } }"
@@ -161,18 +156,6 @@ def test_all_refusals_are_reported_together_and_only_if_needed(tmp_path):
 def test_malformed_graphs(tmp_path, nodes, message):
     with pytest.raises(InvalidModel, match=message):
         read(text_graph(tmp_path, X, *nodes), outputs=["y"])
-
-
-def test_recursion_and_runaway_inlining_are_refused(tmp_path):
-    def twice(name, callee):
-        calls = node("p", callee, "a", field="node_def"), node("q", callee, "p:b:0", field="node_def")
-        return one_to_one(name, *calls, result="q:b:0")
-
-    with pytest.raises(InvalidModel, match="calls itself"):
-        read(text_graph(tmp_path, X, node("y", "f", "x"), library=twice("f", "f")))
-    library = " ".join([*[twice(f"f{n}", f"f{n + 1}") for n in range(40)], one_to_one("f40", result="a")])
-    with pytest.raises(TflowerError, match=r"inlining .* takes more than"):
-        read(text_graph(tmp_path, X, node("y", "f0", "x"), library=library))
 
 
 def test_long_chain(tmp_path):

@@ -1,0 +1,142 @@
+"""Small files that stand for something huge end quickly, in little memory, with the limit named."""
+
+import gzip
+import io
+import tarfile
+import zipfile
+
+import pytest
+
+from tests.readers.text_graphs import X, node, one_to_one, text_graph
+from tflower.errors import TflowerError
+
+caps = pytest.importorskip("tests.fuzzing.caps", exc_type=ImportError)
+
+
+def constant(name, dtype, shape, values):
+    sizes = " ".join(f"dim {{ size: {size} }}" for size in shape)
+    return node(name, "Const", value=f"tensor {{ dtype: {dtype} tensor_shape {{ {sizes} }} {values} }}")
+
+
+def floats(name, shape, *values):
+    return constant(name, "DT_FLOAT", shape, f"float_val: {list(values)}")
+
+
+def integers(name, *values, is_scalar=False):
+    return constant(name, "DT_INT32", [] if is_scalar else [len(values)], f"int_val: {list(values)}")
+
+
+def graph(*nodes, library=""):
+    return lambda folder: text_graph(folder, X, *nodes, library=library)
+
+
+def calls(depth, breadth):
+    def function(level):
+        names = ["a", *[f"n{index}:b:0" for index in range(breadth)]]
+        nodes = [node(f"n{index}", f"f{level + 1}", names[index], field="node_def") for index in range(breadth)]
+        return one_to_one(f"f{level}", *nodes, result=names[-1])
+
+    library = " ".join([*map(function, range(1, depth)), one_to_one(f"f{depth}", result="a")])
+    return graph(node("y", "f1", "x"), library=library)
+
+
+def doubled(op, start, *more, **attributes):
+    """Each node takes the one before it twice."""
+    steps = [node(f"n{step + 1}", op, f"n{step}", f"n{step}", *more, N="i: 2", **attributes) for step in range(40)]
+    return graph(start, integers("axis", 0, is_scalar=True), *steps)
+
+
+def switches(count):
+    flags = [node(f"p{index}", "Placeholder", dtype="type: DT_BOOL") for index in range(count)]
+    steps = [node(f"s{index}", "Switch", f"s{index - 1}" if index else "x", f"p{index}") for index in range(count)]
+    return graph(*flags, *steps, node("y", "Merge", f"s{count - 1}", "s0:1", N="i: 2"))
+
+
+def file(name, content):
+    def write(folder):
+        (folder / name).write_bytes(content() if callable(content) else content.encode())
+        return folder / name
+
+    return write
+
+
+def tar_header(name, size, type=tarfile.REGTYPE):
+    member = tarfile.TarInfo(name)
+    member.size, member.type = size, type
+    return member.tobuf(tarfile.GNU_FORMAT)
+
+
+def zipped(members, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return stream.getvalue()
+
+
+def zeros_gzipped(head=b""):
+    """A gigabyte, in a megabyte."""
+    return gzip.compress(head) + gzip.compress(bytes(1 << 20)) * 1024
+
+
+def mlir(body, type="tensor<2xf32>"):
+    return file("model.mlir", f"func.func @main(%x: tensor<2xf32>) -> {type} {{\n{body}\nreturn %y : {type}\n}}")
+
+
+HUGE = f"tensor<{1 << 32}xf32>"
+REFUSED = {
+    "nested calls": (calls(51, 1), "nest more than 50 deep"),
+    "recursion": (
+        graph(node("y", "f", "x"), library=one_to_one("f", node("n", "f", "a", field="node_def"), result="n:b:0")),
+        "calls itself",
+    ),
+    "calls that double": (calls(40, 2), "takes more than 50.,... nodes"),
+    "open switches": (switches(258), "more than 256 switches"),
+    "elements": (graph(floats("y", [2, 1 << 34], 1)), "limit of 17,179,869,184 elements"),
+    "rank": (graph(floats("y", [1] * 65, 1)), "not a valid shape"),
+    "padding": (graph(floats("y", [1 << 30], 1, 2)), "lists only 2 values"),
+    "results": (graph(node("y", "Unpack", "x", num="i: 100001")), "count up to 100,000"),
+    "nested text": (file("model.pbtxt", "node { " + "attr { value { func { " * 2000), "nests too deep"),
+    "nested MLIR": (mlir('%y = "tf.Neg"(%x) {a = ' + "[" * 9999), "nest"),
+    "nested JSON": (file("model.keras", lambda: zipped({"config.json": "[" * 99999})), "Keras"),
+    "tar member": (file("model.tar", lambda: tar_header("saved_model.pb", 1 << 32)), "unpacks to more than"),
+    "tar name": (file("model.tgz", lambda: zeros_gzipped(tar_header("x", 1 << 30, b"L"))), "unpacks to more than"),
+    "after the tar": (file("model.tgz", lambda: zeros_gzipped(tar_header("x", 0))), "unpacks to more than"),
+    "tar entries": (file("model.tar", lambda: tar_header("x", 0, tarfile.DIRTYPE) * 10_001), "10,000 entries"),
+    "folders": (file("model.zip", lambda: zipped({"a/" * 999 + "b": ""})), "over 32 deep"),
+    "bzip2 in a zip": (file("model.zip", lambda: zipped({"a": "b"}, zipfile.ZIP_BZIP2)), "neither stored nor deflated"),
+}
+# These ask for gigabytes that the file does not hold. The output is small, or only runs into the cap on its size.
+SURVIVED = {
+    "nested calls": calls(50, 1),
+    "Fill": graph(integers("n", 1 << 30, 2), floats("one", [], 1), node("y", "Fill", "n", "one")),
+    "Tile": graph(integers("n", 1 << 29), floats("two", [2], 1, 2), node("y", "Tile", "two", "n")),
+    "Range": graph(*[integers(f"n{n}", n, is_scalar=True) for n in (0, 1, 1 << 30)], node("y", "Range", "n0", f"n{1 << 30}", "n1")),
+    "outer product": graph(floats("a", [1 << 15, 1], 1, 2), floats("b", [1 << 15], 1, 2), node("y", "Mul", "a", "b")),
+    "repeated value": graph(floats("y", [1 << 30], 1)),
+    "function of a repeated value": graph(floats("a", [1 << 30], 1), node("y", "Neg", "a")),
+    "repeated value as weights": graph(floats("a", [1 << 29, 2], 1), node("y", "Mul", "a", "x")),
+    "repeated text": graph(constant("y", "DT_STRING", [1 << 30], "string_val: 'a'")),
+    "many padded values": graph(*[floats(f"y{index}", [1 << 26], index, 2) for index in range(20)]),
+    "constants that double": doubled("ConcatV2", floats("n0", [2], 1, 2), "axis"),
+    "texts that double": doubled("StringJoin", constant("n0", "DT_STRING", [], "string_val: 'a'")),
+    "repeated value in MLIR": mlir(f'%y = "tf.Const"() {{value = dense<1.0> : {HUGE}}} : () -> {HUGE}', HUGE),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_past_a_limit(name, tmp_path):
+    write, message = REFUSED[name]
+    with pytest.raises(TflowerError, match=message):
+        caps.capped(caps.converted, write(tmp_path), tmp_path / "model.tflite")
+
+
+@pytest.mark.parametrize("suffix", ["tflite", "onnx", "pb"])
+@pytest.mark.parametrize("name", SURVIVED)
+def test_what_only_declares_a_size_takes_no_memory(name, suffix, tmp_path):
+    try:
+        caps.capped(caps.converted, SURVIVED[name](tmp_path), output := tmp_path / f"model.{suffix}")
+    except TflowerError as error:
+        assert not isinstance(error.__cause__, MemoryError)
+        assert any(words in str(error) for words in ("File too large", "limit", "2 GB")), error
+    else:
+        assert output.stat().st_size
