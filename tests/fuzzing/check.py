@@ -1,14 +1,13 @@
 """Load and convert many mutants, and list what does not end in a result or a clean error.
 
-usage: python -m tests.fuzzing.seeds SEEDS
-       python -m tests.fuzzing.check SEEDS FOLDER FIRST COUNT [FORMAT...]
+usage: python -m tests.fuzzing.seeds SEEDS.zip
+       python -m tests.fuzzing.check SEEDS.zip FOLDER FIRST COUNT [FORMAT...]
 
 FOLDER gets an example of each failure, and the counts so far. A run in the same FOLDER goes on where the last ended.
 """
 
 import json
 import os
-import pickle
 import re
 import shutil
 import signal
@@ -20,6 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 import tflower
+from tests.fuzzing import seed
 from tests.fuzzing.caps import PROCESSES, cap_this_process, cpu_seconds
 from tests.fuzzing.mutants import Mutants
 from tflower.errors import MALFORMED
@@ -49,8 +49,8 @@ def outcome_of(path, output):
             return "memory", cause
         if not isinstance(error, tflower.TflowerError):
             return "traceback", error
-        if isinstance(cause, MALFORMED) and str(cause) in str(error) and not _is_raised(cause):
-            return "vague", cause  # Python's own words, which do not tell a user what is wrong
+        if isinstance(cause, MALFORMED) and not _is_raised(cause):
+            return "caught", cause  # by a broad `except`, so the message says where the fault is, but not what
         return "oversized" if "File too large" in str(error) else stage, None
     return "converted", None
 
@@ -71,7 +71,7 @@ def _work(seeds, scratch, formats, numbers, current, pipe):
     cap_this_process()
     os.dup2(os.open(scratch / "stderr", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     warnings.simplefilter("error", RuntimeWarning)  # which a user would see, with a line of our source
-    mutants = Mutants(pickle.loads(seeds.read_bytes()), scratch, formats)
+    mutants = Mutants(seed.load(seeds), scratch, formats)
     for number in numbers:
         shutil.rmtree(folder := scratch / "model", ignore_errors=True)
         folder.mkdir()
@@ -117,12 +117,12 @@ def outcomes(seeds, numbers, formats=()):
 
 
 def main(seeds, folder, first, count, *formats):
-    folder, seeds = Path(folder), Path(seeds)
+    folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     record = folder / "counts.json"
     state = json.loads(record.read_text()) if record.exists() else {"next": int(first), "outcomes": {}, "causes": {}}
     counts, causes = Counter(state["outcomes"]), Counter(state["causes"])
-    mutants, stop = Mutants(pickle.loads(seeds.read_bytes()), folder, formats), int(first) + int(count)
+    mutants, stop = Mutants(seed.load(seeds), folder, formats), int(first) + int(count)
     for number, kind, cause, detail in outcomes(seeds, range(state["next"], stop), formats):
         counts[f"{mutants.format_of(number)} {kind}"] += 1
         if kind not in CLEAN:

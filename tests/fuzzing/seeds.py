@@ -1,10 +1,11 @@
 """Making the seeds, from the tables of ops and Keras layers and from the models in models.py.
 
-usage: python -m tests.fuzzing.seeds FILE
+usage: python -m tests.fuzzing.seeds FILE.zip [STRIDE]
+
+With a STRIDE, only one row in so many of each table is used. quick.zip has a stride of 150.
 """
 
 import contextlib
-import pickle
 import shutil
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from pathlib import Path
 import tensorflow as tf
 
 import tflower
-from tests.fuzzing import models
+from tests.fuzzing import models, seed
 from tests.fuzzing.seed import Seed
 from tests.keras_files import layer_rows, op_rows, tables
 from tests.ops.graphs import record
@@ -23,6 +24,7 @@ from tflower.formats import stablehlo
 
 MOST_BYTES = 6000  # of a graph; a larger one is slow, and most of its mutations fall on weights
 MOST_OPS = 60  # of a converted model that becomes a seed itself
+MOST_LAYER_STRIDE = 30  # those tables are short
 
 
 def files_in(folder, entry):
@@ -73,27 +75,25 @@ class Collection:
                 for path in models.keras_files(row, generation, self.empty_folder() / f"model.{suffix}"):
                     self.add(suffix, {path.name: path.read_bytes()}, derive=False)
 
-    def add_whole_models(self, stride):
+    def add_whole_models(self):
         for graph in models.graphs():
             self.add_graph(graph)
         for format, entry, savers in models.FOLDERS:
-            for save in savers[::stride]:
+            for save in savers:
                 save(folder := self.empty_folder())
                 self.add(format, files_in(folder, entry), derive=format != "tflite")
         self.seeds["archive"] = [self.seeds["saved_model"][0], self.seeds["graphdef"][0]]
 
 
-def made(stride=1):
-    """The seeds of each format. With a `stride`, only one row in so many of each table is used."""
+def main(path, stride=1):
     with tempfile.TemporaryDirectory() as scratch:
         collection = Collection(Path(scratch))
-        collection.add_ops(stride)
-        collection.add_layers(stride)
-        collection.add_whole_models(min(stride, 2))
-    return dict(collection.seeds)
+        collection.add_ops(int(stride))
+        collection.add_layers(min(int(stride), MOST_LAYER_STRIDE))
+        collection.add_whole_models()
+    seed.save(collection.seeds, path)
+    print(*(f"{format}: {len(each)}" for format, each in collection.seeds.items()), sep="\n")
 
 
 if __name__ == "__main__":
-    seeds = made()
-    Path(sys.argv[1]).write_bytes(pickle.dumps(seeds))
-    print(*(f"{format}: {len(each)}" for format, each in seeds.items()), sep="\n")
+    main(*sys.argv[1:])

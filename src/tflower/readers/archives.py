@@ -24,6 +24,7 @@ MAX_DEPTH = 32  # of folders
 MAX_EXPANSION = 100  # times the archive's size, beyond `FREE_BYTES`
 FREE_BYTES = 256 << 20
 _BLOCK_BYTES = 1 << 20
+_TAR_BUFFER_BYTES = 1 << 16  # `tarfile` copies what is left of this after each header
 _OPENERS: dict[bytes, Callable[[str, str], Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _DAMAGE = (*ZIP_DAMAGE, lzma.LZMAError, tarfile.TarError)
 
@@ -84,7 +85,7 @@ def _members(path: str, limit: int) -> Iterator[tuple[str, int, IO[bytes] | None
         if not holds_many:
             yield "model.pb", 0, metered  # a name that marks it as the model; its content tells the format
             return
-        with tarfile.open(fileobj=metered, mode="r|") as tar:
+        with tarfile.open(fileobj=metered, mode="r|", bufsize=_TAR_BUFFER_BYTES) as tar:
             for member in tar:
                 if member.size < 0:
                     raise tarfile.TarError(f"{member.name!r} has a negative size")

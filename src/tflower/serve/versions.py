@@ -150,7 +150,7 @@ def _array(signature: Signature, name: str, proto: pb.TensorProto, allowance: Al
         allowance.spend(name, shape, dtype.numpy.itemsize)
         if dtype is dtypes.string and 0 < len(proto.string_val) < np.prod(shape):
             allowance.spend(name, shape, len(proto.string_val[-1]))
-        return np.asarray(read_elements(proto, dtype, shape), order="C")
+        return np.asarray(read_elements(proto, dtype, shape).array(), order="C")
     except Refusal:
         raise
     except TflowerError as error:

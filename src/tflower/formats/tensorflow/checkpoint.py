@@ -221,7 +221,7 @@ class _SliceTables(Checkpoint):
         parts: Parts = []
         for saved in self._slices.get(key, ()):
             box = stored_box(saved.slice, shape)
-            parts.append((box, ArrayTensor(read_elements(saved.data, dtype, box_shape(box)), dtype)))
+            parts.append((box, read_elements(saved.data, dtype, box_shape(box))))
         return assembled(described_box(part, shape), parts)
 
 

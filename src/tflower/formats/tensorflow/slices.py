@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,18 +25,27 @@ def box_shape(box: Box) -> tuple[int, ...]:
 
 
 def stored_box(part: pb.TensorSliceProto, shape: Sequence[int]) -> Box:
-    extents = zip(part.extent, shape, strict=True)
-    return tuple([(e.start, e.length) if e.HasField("length") else (0, size) for e, size in extents])
+    return _checked([(each.start, each.length) if each.HasField("length") else None for each in part.extent], shape)
 
 
 def described_box(description: str, shape: tuple[int, ...]) -> Box:
     if not description:
         return whole_box(shape)
-    *sizes, extents = description.split()
-    if tuple(map(int, sizes)) != shape:
-        raise ValueError(f"the model expects the shape {sizes}, not {list(shape)}")
-    pairs = [f"0,{size}" if text == "-" else text for text, size in zip(extents.split(":"), shape, strict=True)]
-    return tuple([(int(start), int(length)) for start, length in (pair.split(",") for pair in pairs)])
+    sizes, _, extents = description.rpartition(" ")
+    if sizes.split() != list(map(str, shape)):
+        raise ValueError(f"the model expects the shape {sizes!r}, not {list(shape)}")
+    if not re.fullmatch(r"((-|[0-9]{1,18},[0-9]{1,18}):)+", extents + ":"):
+        raise ValueError(f"the model asks for the slice {extents!r}")
+    pairs = [text.split(",") for text in extents.split(":")]
+    return _checked([None if pair == ["-"] else (int(pair[0]), int(pair[1])) for pair in pairs], shape)
+
+
+def _checked(extents: Sequence[tuple[int, int] | None], shape: Sequence[int]) -> Box:
+    """None stands for the whole of an axis."""
+    box = tuple([extent or (0, size) for extent, size in zip(extents, shape, strict=False)])
+    if len(extents) != len(shape) or _overlap(box, whole_box(shape)) != box:
+        raise ValueError("a slice lies outside it")
+    return box
 
 
 def slice_key(key: bytes, part: pb.TensorSliceProto) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.wire import read_varints
 from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, dtypes
+from tflower.ir.tensors import SMALL, pending
 from tflower.ir.types import MAX_RANK
 
 MAX_ELEMENTS = 1 << 34
-_MAX_PADDED_ELEMENTS = 1 << 26  # of a tensor that a few values stand for, unless they are all the same
+MAX_PADDED_BYTES = 1 << 28  # that repeating a tensor's last value may add, unless that is its only number
+_TEXT_COST = 64  # bytes that one string takes in memory, besides its characters
 _REFERENCE = 100  # added to a type's number, for a TF1 reference to it
 
 _DTYPES: dict[int, DType] = {
@@ -69,8 +72,10 @@ def read_shape(shape: pb.TensorShapeProto) -> tuple[int, ...] | None:
     if shape.unknown_rank:
         return None
     sizes = tuple([dim.size for dim in shape.dim])
-    if sizes and (len(sizes) > MAX_RANK or min(sizes) < -1 or math.prod(filter(None, map(abs, sizes))) >= 1 << 63):
-        raise InvalidModel(f"{list(sizes[:MAX_RANK])} is not a valid shape")
+    if len(sizes) > MAX_RANK:
+        raise InvalidModel(f"a shape has {len(sizes)} dimensions, and the limit is {MAX_RANK}")
+    if sizes and (min(sizes) < -1 or math.prod(filter(None, map(abs, sizes))) >= 1 << 63):
+        raise InvalidModel(f"{list(sizes)} is not a valid shape")
     return sizes
 
 
@@ -94,7 +99,7 @@ def read_tensor(proto: pb.TensorProto, path: str = "") -> Tensor:
     """`path` is the file that the message is from, in which large contents were left."""
     dtype, shape = read_dtype(proto.dtype), read_static_shape(proto.tensor_shape)
     if not proto.content_size:
-        return ArrayTensor(read_elements(proto, dtype, shape), dtype)
+        return read_elements(proto, dtype, shape)
     offset, size = proto.content_offset, proto.content_size
     tensor = FileTensor(dtype, shape, path, offset, f"at byte {offset}")
     if not path or offset + size > os.path.getsize(path) or size != tensor.nbytes or dtype.numpy.hasobject:
@@ -102,7 +107,7 @@ def read_tensor(proto: pb.TensorProto, path: str = "") -> Tensor:
     return tensor
 
 
-def read_elements(proto: pb.TensorProto, dtype: DType, shape: Sequence[int]) -> Array:
+def read_elements(proto: pb.TensorProto, dtype: DType, shape: Sequence[int]) -> Tensor:
     """A tensor that lists too few values repeats its last one; if that is its only one, it takes no room."""
     if dtype.is_handle or dtype is dtypes.unknown:
         raise Unsupported(f"constants of type {dtype} are not supported")
@@ -110,19 +115,27 @@ def read_elements(proto: pb.TensorProto, dtype: DType, shape: Sequence[int]) -> 
     if content := proto.tensor_content:
         if dtype is dtypes.string:
             lengths, start = read_varints(content, size)
-            return split_strings(content, start, lengths).reshape(shape)
+            return ArrayTensor(split_strings(content, start, lengths).reshape(shape), dtype)
         if len(content) != size * dtype.numpy.itemsize:
             raise InvalidModel(f"a {dtype} tensor of shape {list(shape)} holds {len(content)} bytes")
-        return np.frombuffer(content, dtype.numpy).reshape(shape)
+        return ArrayTensor(np.frombuffer(content, dtype.numpy).reshape(shape), dtype)
     values = _listed_values(proto, dtype)
     if len(values) >= size:
-        return values[:size].reshape(shape)
-    last = values[-1:] if len(values) else np.full(1, b"" if dtype is dtypes.string else 0, dtype.numpy)
-    if len(values) <= 1:
-        return np.broadcast_to(last.reshape(()), shape)
-    if size > _MAX_PADDED_ELEMENTS:
-        raise InvalidModel(f"a tensor of shape {list(shape)} lists only {len(values)} values")
-    return np.concatenate([values, np.broadcast_to(last, size - len(values))]).reshape(shape)
+        return ArrayTensor(values[:size].reshape(shape), dtype)
+    is_text = dtype is dtypes.string
+    values = values if len(values) else np.full(1, b"" if is_text else 0, dtype.numpy)
+    added = (size - len(values)) * (len(values[-1]) + _TEXT_COST if is_text else values.itemsize)
+    if added > MAX_PADDED_BYTES and (is_text or len(values) > 1):
+        limit = f"the limit on repeating the last is {MAX_PADDED_BYTES >> 20} MB"
+        raise InvalidModel(f"a tensor of shape {list(shape)} lists only {len(values)} values; {limit}")
+    if len(values) == 1:
+        return ArrayTensor(np.broadcast_to(values.reshape(()), shape), dtype)
+    padded = pending(dtype, shape, partial(_padded, shape), [ArrayTensor(values, dtype)], "padded")
+    return ArrayTensor(padded.array(), dtype) if size <= SMALL else padded
+
+
+def _padded(shape: Sequence[int], values: Array) -> Array:
+    return np.pad(values, (0, math.prod(shape) - len(values)), "edge").reshape(shape)
 
 
 def _listed_values(proto: pb.TensorProto, dtype: DType) -> Array:

@@ -121,7 +121,10 @@ def _restored_tensors(scope: Scope, node: Node, operands: list[Value]) -> Sequen
     if checkpoint is None or scope.model.module.initializer is None:
         raise Unsupported("it reads a checkpoint while the model runs")
     keys, parts = _texts(operands[1].tensor), _texts(operands[2].tensor) if len(operands) > 2 else [""]
-    return [const(checkpoint.deferred(*each)) for each in zip(keys, parts, node.form.dtypes or (), strict=True)]
+    dtypes = node.form.dtypes or ()
+    if not len(keys) == len(parts) == len(dtypes):
+        raise InvalidModel(f"it has {len(keys)} names, {len(parts)} slices and {len(dtypes)} types")
+    return [const(checkpoint.deferred(*each)) for each in zip(keys, parts, dtypes, strict=True)]
 
 
 def _texts(tensor: Tensor | None) -> list[str]:
