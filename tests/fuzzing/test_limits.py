@@ -8,7 +8,10 @@ import zipfile
 import pytest
 
 from tests.readers.text_graphs import X, node, one_to_one, text_graph
+from tflower.dialects import tfl
 from tflower.errors import TflowerError
+from tflower.formats import tflite as schema
+from tflower.formats.flatbuffer import FlatBuffer
 
 caps = pytest.importorskip("tests.fuzzing.caps", exc_type=ImportError)
 
@@ -85,6 +88,24 @@ def mlir(body, type="tensor<2xf32>"):
     return file("model.mlir", f"func.func @main(%x: tensor<2xf32>) -> {type} {{\n{body}\nreturn %y : {type}\n}}")
 
 
+def subgraphs(depth):
+    """Each is a branch with the next on both sides."""
+
+    def encoded():
+        flat = FlatBuffer()
+        tensors = flat.objects([flat.table("ob", None, schema.TENSOR_TYPES.index("bool"))] * 2)
+        first, second, twice = (flat.numbers("i", indices) for indices in ([0], [1], [0, 0]))
+        graphs = []
+        for index in range(1, depth + 1):
+            branch = flat.table("IooBo", 0, twice, second, tfl.if_.options, flat.table("ii", index, index))
+            graphs.append(flat.table("oooo", tensors, first, second, flat.objects([branch])))
+        graphs.append(flat.table("ooo", tensors, first, first))
+        codes = flat.objects([flat.table("b", tfl.if_.code)])
+        return flat.finish(flat.table("Ioo", schema.SCHEMA_VERSION, codes, flat.objects(graphs)), schema.IDENTIFIER)
+
+    return file("source.tflite", encoded)
+
+
 HUGE = f"tensor<{1 << 32}xf32>"
 REFUSED = {
     "nested calls": (calls(51, 1), "nest more than 50 deep"),
@@ -99,6 +120,7 @@ REFUSED = {
     "padding": (graph(floats("y", [1 << 30], 1, 2)), "lists only 2 values"),
     "repeated text": (graph(constant("y", "DT_STRING", [1 << 30], "string_val: 'a'")), "lists only 1 values"),
     "results": (graph(node("y", "Unpack", "x", num="i: 100001")), "count up to 100,000"),
+    "subgraphs that double": (subgraphs(30), "more than 1,000,000 operators"),
     "nested text": (file("model.pbtxt", "node { " + "attr { value { func { " * 2000), "nests too deep"),
     "nested MLIR": (mlir('%y = "tf.Neg"(%x) {a = ' + "[" * 9999), "nest"),
     "nested JSON": (file("model.keras", lambda: zipped({"config.json": "[" * 99999})), "Keras"),
@@ -111,6 +133,7 @@ REFUSED = {
 # These ask for gigabytes that the file does not hold. The output is small, or only runs into the cap on its size.
 SURVIVED = {
     "nested calls": calls(50, 1),
+    "subgraphs that double": subgraphs(5),
     "Fill": graph(integers("n", 1 << 30, 2), floats("one", [], 1), node("y", "Fill", "n", "one")),
     "Tile": graph(integers("n", 1 << 29), floats("two", [2], 1, 2), node("y", "Tile", "two", "n")),
     "Range": graph(scalar("one", 1), scalar("n", 1 << 30), node("y", "Range", "one", "n", "one")),

@@ -1,8 +1,11 @@
 """Checkpoints of both versions, and TF1 graphs whose variables they fill."""
 
+import shutil
+
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 
 from tests.oracle import assert_matches
 from tests.readers.building import assert_runs_like, read, runner, v1, written
@@ -84,6 +87,24 @@ def test_ways_to_name_a_graph_and_its_checkpoint(trained, model, checkpoint):
     folder, _ = trained
     module = read(folder / model, checkpoint=checkpoint and str(folder / checkpoint), outputs=["y"])
     assert_matches(runner(module)(x=[[1, 0], [0, 1]])[0], np.float32([[0.94], [1.94]]))
+
+
+@pytest.mark.parametrize("stated", ["mödel-7", "/moved/mödel-7", "C:\\runs\\mödel-7"])
+def test_training_folder_names_a_checkpoint_in_that_folder(trained, stated, tmp_path):
+    for path in trained[0].glob("model-7.*"):
+        shutil.copy(path, tmp_path / path.name.replace("o", "ö", 1))
+    state = v1.train.generate_checkpoint_state_proto("/", stated)
+    (tmp_path / "checkpoint").write_text(text_format.MessageToString(state, as_utf8=False))
+    assert open_checkpoint(str(tmp_path)).path == str(tmp_path / "mödel-7")
+
+
+@pytest.mark.parametrize("suffix", ["index", "data-00000-of-00001"])
+def test_checkpoint_that_nobody_named_may_not_be_a_link_to_another_folder(trained, suffix, tmp_path):
+    path = shutil.copytree(trained[0], tmp_path / "model") / f"model-7.{suffix}"
+    path.symlink_to(path.rename(tmp_path / path.name))
+    with pytest.raises(InvalidModel, match="leads out"):
+        read(path.with_suffix(".meta"))
+    assert read(path.with_suffix(".meta"), checkpoint=str(path)).initializer
 
 
 def test_training_step_on_ref_variables(trained):

@@ -1,16 +1,19 @@
 """Models as users have them, and files that are damaged."""
 
-import random
+import bz2
+import gzip
+import lzma
 import shutil
+import struct
 import tarfile
-import zipfile
+import tempfile
 
 import pytest
 import tensorflow as tf
 
 import tflower
 from tests.readers.building import read, runner, v1, written
-from tflower.errors import InvalidModel, TflowerError
+from tflower.errors import InvalidModel
 
 
 @pytest.fixture(scope="module")
@@ -57,16 +60,51 @@ def test_archives(models, tmp_path, format, is_nested):
         read(tmp_path / "download")
 
 
-def test_archive_may_not_write_outside_or_expand_without_bound(tmp_path):
-    with zipfile.ZipFile(tmp_path / "up.zip", "w") as archive:
-        archive.writestr("../saved_model.pb", b"")
-    with pytest.raises(InvalidModel, match="outside the archive"):
-        read(tmp_path / "up.zip")
-    member = tarfile.TarInfo("saved_model.pb")
-    member.size = 1 << 32
-    (tmp_path / "huge.tar").write_bytes(member.tobuf())
-    with pytest.raises(InvalidModel, match="unpacks to more than"):
-        read(tmp_path / "huge.tar")
+def test_archive_from_a_mac(models, tmp_path):
+    shutil.copytree(models / "saved", tmp_path / "packed" / "mödel v2" / "1")
+    for litter in ("__MACOSX/mödel v2/1/._saved_model.pb", ".DS_Store", "mödel v2/._1"):
+        (tmp_path / "packed" / litter).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "packed" / litter).write_bytes(b"\0\5\26\7")
+    assert_is_the_model(shutil.make_archive(str(tmp_path / "a b"), "zip", tmp_path / "packed"))
+
+
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+def test_one_compressed_file(models, tmp_path, packer):
+    (tmp_path / "download").write_bytes(packer.compress((models / "graph.pb").read_bytes()))
+    assert list(read(tmp_path / "download").signatures["serving_default"].inputs) == ["x"]
+
+
+def test_damage_that_only_the_archives_checksum_shows(models, tmp_path):
+    with tarfile.open(path := tmp_path / "model.tar.gz", "w:gz", compresslevel=0) as tar:
+        tar.add(models / "graph.pb", "graph.pb")
+    one, four = struct.pack("<f", 1), struct.pack("<f", 4)
+    assert one in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(one, four))
+    with pytest.raises(InvalidModel, match="CRC check failed"):
+        read(path)
+
+
+@pytest.mark.parametrize("name", ["../outside", "a/../../outside", "..\\outside", "{folder}/outside", "link/outside"])
+def test_archive_writes_nothing_outside_its_own_folder(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with tarfile.open(tmp_path / "model.tar", "w") as tar:
+        link = tarfile.TarInfo("link")
+        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+        tar.addfile(link)
+        tar.addfile(tarfile.TarInfo(name.format(folder=tmp_path)))
+    with pytest.raises(InvalidModel, match="outside the archive" if ".." in name else "does not hold one model"):
+        read(tmp_path / "model.tar")
+    assert not (tmp_path / "outside").exists()
+
+
+@pytest.mark.parametrize("kind", [tarfile.SYMTYPE, tarfile.LNKTYPE])
+def test_links_in_an_archive_are_not_followed(models, kind, tmp_path):
+    with tarfile.open(tmp_path / "model.tar", "w") as tar:
+        link = tarfile.TarInfo("graph.pb")
+        link.type, link.linkname = kind, str(models / "graph.pb")
+        tar.addfile(link)
+    with pytest.raises(InvalidModel, match="does not hold one model"):
+        read(tmp_path / "model.tar")
 
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
@@ -118,24 +156,6 @@ def test_folder_without_one_model(tmp_path):
     (tmp_path / "a.pb").touch(), (tmp_path / "b.h5").touch()
     with pytest.raises(InvalidModel, match=r"Name one of a\.pb, b\.h5"):
         read(tmp_path)
-
-
-@pytest.mark.parametrize("count", [400, pytest.param(40_000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", ["graph.pb", "saved/saved_model.pb"])
-def test_mutations_end_in_a_model_or_a_clean_error(models, tmp_path, name, count):
-    path, rng, refused = shutil.copytree(models, tmp_path / "models") / name, random.Random(0), 0
-    whole = path.read_bytes()
-    for _ in range(count):
-        data = bytearray(whole)
-        for _ in range(rng.randint(1, 3)):
-            place = rng.randrange(len(data))
-            data[place] = rng.choice([data[place] + 1, data[place] - 1, rng.randrange(256), rng.choice(whole)]) % 256
-        path.write_bytes(data)
-        try:
-            read(path)
-        except TflowerError:
-            refused += 1
-    assert 0 < refused < count
 
 
 def test_a_v1_checkpoint_is_the_prefix_of_its_graph(tmp_path):

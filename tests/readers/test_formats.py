@@ -55,7 +55,7 @@ def test_op_table_has_every_op_as_tensorflow_defines_it():
     ["float16", "bfloat16", "float32", "float64", "int8", "uint16", "int64", "uint64", "bool", "complex64", "string"],
 )
 @pytest.mark.parametrize(
-    ("values", "shape"), [([3], []), ([3], [2, 50]), ([1, 0], [4]), ([1, 0, 3], [3]), ([], [0, 2])]
+    ("values", "shape"), [([3], []), ([3], [2, 50]), ([1, 0], [4]), ([1, 0], [2, 50]), ([1, 0, 3], [3]), ([], [0, 2])]
 )
 def test_tensors_both_ways(dtype, values, shape):
     listed = (

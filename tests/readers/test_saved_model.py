@@ -224,6 +224,13 @@ def test_assets_stay_inside_the_folder(vocabulary, tmp_path, how):
         read(folder)
 
 
+def test_asset_that_is_a_git_lfs_pointer(vocabulary, tmp_path):
+    folder = shutil.copytree(vocabulary / "signed", tmp_path / "model")
+    (folder / "assets" / "words.txt").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    with pytest.raises(TflowerError, match="Git LFS pointer"):
+        runner(read(folder))
+
+
 def test_tf1_tags_sparse_inputs_and_main_op(tmp_path):
     builder = v1.saved_model.Builder(str(tmp_path / "model"))
     with tf.Graph().as_default(), v1.Session() as session:

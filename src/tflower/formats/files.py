@@ -6,7 +6,7 @@ import os
 
 from tflower.errors import InvalidModel
 
-MAX_BYTES = (1 << 31) - 1  # of a file that is read whole, as in protobuf
+MAX_BYTES = (1 << 31) - 1  # of a file that is read whole
 _CONTROL_CHARACTERS = bytes(code for code in range(32) if code not in b"\t\n\r")
 
 

@@ -83,9 +83,8 @@ class TfliteFile:
         for graph in self._model.tables(2):
             tensors = [self._tensor(table) for table in graph.tables(0)]
             inputs, outputs = (self._indices(graph, slot, tensors) for slot in (1, 2))
-            found.append(
-                Subgraph(tensors, inputs, outputs, [self._operator(t, codes, tensors) for t in graph.tables(3)])
-            )
+            operators = [self._operator(table, codes, tensors) for table in graph.tables(3)]
+            found.append(Subgraph(tensors, inputs, outputs, operators))
         return found
 
     @cached_property

@@ -29,7 +29,4 @@ def files_of(path: str) -> list[str]:
     found = detect(path)[1] if os.path.isdir(path) else path
     folder = found if os.path.isdir(found) else os.path.join(os.path.dirname(found), "variables")
     names = os.listdir(folder) if os.path.isdir(folder) else []
-    return [
-        found,
-        *[os.path.join(folder, name) for name in names if name.startswith(_PARTS)],
-    ]
+    return [found, *[os.path.join(folder, name) for name in names if name.startswith(_PARTS)]]

@@ -7,6 +7,7 @@ import re
 
 from tflower.errors import InvalidModel
 from tflower.formats.files import is_tar, is_text, read_bytes
+from tflower.formats.wire import read_varint
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _HEAD_BYTES = 1 << 16
@@ -105,7 +106,7 @@ def _of_binary(head: bytes) -> str | None:
     # A GraphDef's first field is a node, which starts with its name and op. A MetaGraph's is a version or an op list.
     length = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
     if node := re.match(rb"\n" + length + rb"\n([\x01-\x7f]|[\x80-\xff][\x01-\x7f])", head):
-        size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(node[1]))
+        size, _ = read_varint(node[1], 0)
         return "graphdef" if re.match(rb"\x12[\x01-\x7f][A-Za-z_]", head[node.end() + size :]) else "metagraph"
     if re.match(rb"\n" + length + rb"[\x12\x22\x2a]|\n\0\x12|\x12" + length + rb"\n" + length + rb"\n[^\n]", head):
         return "metagraph"

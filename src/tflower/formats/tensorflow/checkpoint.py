@@ -26,7 +26,7 @@ from tflower.formats.tensorflow.slices import (
 )
 from tflower.formats.tensorflow.sorted_table import read_table, unmasked
 from tflower.formats.tensorflow.tensors import read_dtype, read_elements, read_static_shape, split_strings
-from tflower.formats.tensorflow.wire import read_varints
+from tflower.formats.wire import read_varints
 from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, dtypes
 
 _MOST_UNUSED_BYTES = 16 << 20  # that are read only to check them

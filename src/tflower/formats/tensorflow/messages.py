@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError, Message
 from tflower.errors import InvalidModel
 from tflower.formats.files import is_text, read_bytes
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
-from tflower.formats.tensorflow.wire import abridged
+from tflower.formats.tensorflow.abridging import abridged
 
 View = TypeVar("View", bound=Message)
 _LARGE_FILE = 2 << 20  # bytes; from here on, stepping over what is not needed costs less than parsing it

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import google_crc32c
 
 from tflower.errors import InvalidModel
-from tflower.formats.tensorflow.wire import read_varint, read_varints
+from tflower.formats.wire import read_varint, read_varints
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48

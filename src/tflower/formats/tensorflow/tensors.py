@@ -11,7 +11,7 @@ import numpy as np
 
 from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
-from tflower.formats.tensorflow.wire import read_varints
+from tflower.formats.wire import read_varints
 from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, dtypes
 from tflower.ir.tensors import SMALL, pending
 from tflower.ir.types import MAX_RANK

@@ -30,9 +30,7 @@ def import_initializer(model: Model, meta: pb.MetaGraphView, is_saved_model: boo
     ops = model.module.walk()
     handles = resource_handles(ops)
     feeds: dict[Port, bytes] = dict(_asset_paths(model, meta)) if is_saved_model else {}
-    function = model.module.add_initializer()
-    function.finish([])
-    body = function.body
+    body = model.module.initializing().block
     if handles:
         with Builder(body, body.terminator, lenient=True):
             _run(model, init_ops(model, meta, is_saved_model), feeds)
@@ -43,8 +41,8 @@ def import_initializer(model: Model, meta: pb.MetaGraphView, is_saved_model: boo
     check_initialized(model, body, handles, ops, is_saved_model)
     if model.checkpoint is not None:
         model.checkpoint.check_unused([op.attributes["value"] for op in body if op.definition.is_constant])
-    if body.first is body.last:
-        function.erase()
+    if body.first is body.last and body.parent is not None:
+        body.parent.erase()
 
 
 def _run(model: Model, targets: Sequence[str], feeds: Mapping[Port, bytes]) -> None:

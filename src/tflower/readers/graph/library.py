@@ -16,7 +16,7 @@ from tflower.formats.tensorflow.op_table import Signature, signature_of
 from tflower.ir import SymbolRef
 from tflower.ir.attributes import frozen
 from tflower.readers.graph.attributes import check_attribute
-from tflower.readers.graph.nodes import Form, Node, NodeError, Port, fed_name, port_of
+from tflower.readers.graph.nodes import UNDECLARED_RESULTS, Form, Node, NodeError, Port, fed_name, port_of
 
 _Entries = dict[bytes, tuple[str, Any]]  # attributes, by their bytes
 _NEEDED_INPUTS = {"Assert": 0, "PrintV2": 0, "Print": 1}  # checks and messages are dropped
@@ -227,9 +227,8 @@ class FunctionBody(Body):
         known = signature_of(proto.op)
         if known is not None and len(rest) == 2 and known.outputs and known.outputs[0].name == rest[0]:
             return [(name, index)]
-        return [(name, position) for position in self._positions(proto, rest[0])][
-            index : index + 1 if rest[1:] else None
-        ]
+        positions = self._positions(proto, rest[0])
+        return [(name, position) for position in (positions[index : index + 1] if rest[1:] else positions)]
 
     def _positions(self, proto: pb.NodeView, output: str) -> range:
         form, start = self.library.form(proto, self._bindings), 0
@@ -248,4 +247,4 @@ class FunctionBody(Body):
         texts = [text for node in self.protos.values() for text in node.input if text.startswith(f"{proto.name}:")]
         if {text.split(":")[1] for text in texts} - {output}:
             raise InvalidModel(f"the file does not declare the op {proto.op}, so the order of its outputs is not known")
-        return range(max([port_of(text)[1] for text in texts], default=0) % 1024 + 1)
+        return range(min(max([port_of(text)[1] + 1 for text in texts], default=1), UNDECLARED_RESULTS))

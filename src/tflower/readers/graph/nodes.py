@@ -13,6 +13,8 @@ from tflower.formats.tensorflow.op_table import Signature
 from tflower.ir import DType, OpDef, lookup
 from tflower.readers.graph.attributes import kept_attributes
 
+UNDECLARED_RESULTS = 256  # the most that an op which nothing declares is believed to have
+
 Port = tuple[str, int]  # a node's name, and the index of one of its results
 
 

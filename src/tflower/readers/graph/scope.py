@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError
 
-from tflower.errors import InvalidModel, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.ir import Builder, Location, Problem, Type, Value, const, dtypes, lookup
 from tflower.ir.definition import F
 from tflower.ir.module import SKIPPED_GRADIENTS
 from tflower.ir.types import UNKNOWN
 from tflower.readers.graph.library import Body
-from tflower.readers.graph.nodes import Form, Node, NodeError, Port
+from tflower.readers.graph.nodes import UNDECLARED_RESULTS, Form, Node, NodeError, Port
 
 if TYPE_CHECKING:
     from tflower.readers.graph.guards import Dataflow
     from tflower.readers.graph.model import Model
 
 MAX_NESTING = 50  # of calls, branches and loops
-_UNDECLARED_RESULTS = 256  # the most that an op which nothing declares is believed to have
 
 # A handler builds what stands for a node, from its operands.
 Handler = Callable[["Scope", Node, list[Value]], Sequence[Value]]
@@ -31,18 +30,6 @@ CALL_BY_NAME = "(a function's name)"
 # A router decides for itself what a node needs. It yields lists of names, and sets the node's values in the end.
 Router = Callable[["Scope", Node], Iterator[Sequence[str]]]
 ROUTERS: dict[str, Router] = {}
-
-# What a type rule may raise on operands and attributes that TensorFlow would reject too.
-_MALFORMED = (
-    InvalidModel,
-    DecodeError,
-    ValueError,
-    LookupError,
-    TypeError,
-    ArithmeticError,
-    AttributeError,
-    MemoryError,
-)
 
 
 def handles(*ops: str, table: dict[str, Any] = HANDLERS) -> Callable[[F], F]:
@@ -105,8 +92,10 @@ class Scope:
                 self.refuse(node, refusal)
             except NodeError:
                 raise
-            except _MALFORMED as cause:
+            except (InvalidModel, DecodeError) as cause:
                 raise NodeError(self.prefix + name, node.op, cause) from cause
+            except MALFORMED as cause:
+                raise NodeError(self.prefix + name, node.op, "its inputs and attributes do not fit together") from cause
 
     def _import(self, node: Node) -> None:
         form, model = node.form, self.model
@@ -147,7 +136,7 @@ class Scope:
         if index < len(results):
             return results[index]
         op = results[0].op if results else None
-        if op is None or op.definition.known or self.body.node(name).form.signature or index >= _UNDECLARED_RESULTS:
+        if op is None or op.definition.known or self.body.node(name).form.signature or index >= UNDECLARED_RESULTS:
             raise InvalidModel(f"it reads output {index} of {name!r}, which has {len(results)}")
         op.results += [Value(UNKNOWN, op) for _ in range(index + 1 - len(op.results))]
         self.define(self.body.node(name), op.results)

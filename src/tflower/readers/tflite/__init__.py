@@ -32,7 +32,6 @@ def read(path: str, options: ReadOptions) -> Module:
         raise UsageError(f"--input and --output need one --signature of {', '.join(map(repr, keys))}")
     importer = Importer(file, module)
     are_whole = [_add_signature(importer, same, file.signatures[same[0]], options) for same in aliases.values()]
-    importer.finish()
     module.attributes[tfl.FROM_FILE] = True
     if all(are_whole):
         module.attributes[tfl.METADATA] = {k: v for k, v in file.metadata.items() if k not in _STALE_METADATA}
@@ -68,9 +67,7 @@ def _add_signature(importer: Importer, keys: list[str], signature: Signature, op
     function.attributes[EXPORTED_NAMES] = tuple(keys)
     sides = (inputs, outputs.values())
     function.attributes[tfl.TENSOR_NAMES] = tuple(tuple(graph.tensors[index].name for index in side) for side in sides)
-    return list(inputs) == list(signature.inputs.values()) and list(outputs.values()) == list(
-        signature.outputs.values()
-    )
+    return [*inputs] == [*signature.inputs.values()] and [*outputs.values()] == [*signature.outputs.values()]
 
 
 def _input_type(importer: Importer, graph: Subgraph, index: int, sizes: Sizes | None) -> Type:

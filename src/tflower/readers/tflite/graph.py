@@ -8,7 +8,7 @@ from typing import Any
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tfl import meaning
-from tflower.errors import InvalidModel, TflowerError, UsageError
+from tflower.errors import MALFORMED, InvalidModel, TflowerError, UsageError
 from tflower.formats.tflite_file import ABSENT, Operator, Subgraph, TfliteFile
 from tflower.ir import Builder, Effect, Location, Module, Type, Value, const, dtypes, region
 from tflower.readers.tflite.attributes import read_attributes
@@ -17,8 +17,6 @@ from tflower.readers.tflite.tensors import Tensors
 
 MAX_DEPTH = 32  # of subgraphs that call each other
 MAX_OPS = 1_000_000  # once each call has been replaced by what it calls
-# What a body raises when a damaged file gives it operands of the wrong number, rank or type.
-_MISFITS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 class _Placed(InvalidModel):
@@ -33,11 +31,8 @@ class Importer:
         self._resources = Resources(file, self.tensors, module)
         self._callers: list[int] = []
         self._initializers: set[int] = set()
+        self._sizes: dict[int, int] = {}
         self._built = 0
-
-    def finish(self) -> None:
-        if (initializer := self.module.initializer) is not None:
-            initializer.finish([])
 
     def inline(self, index: int, fed: Mapping[int, Value], wanted: Sequence[int], is_cut: bool = False) -> list[Value]:
         """Build subgraph `index` at the current insertion point. In one that `is_cut`, only what `wanted` needs."""
@@ -46,13 +41,13 @@ class Importer:
         if len(self._callers) == MAX_DEPTH:
             raise TflowerError(f"the model nests subgraphs more than {MAX_DEPTH} deep, which is the limit")
         graph = self.file.pick(self.file.subgraphs, index, "subgraph")
+        if self._built + self._size(index) > MAX_OPS:
+            raise TflowerError(f"inlining the model's subgraphs takes more than {MAX_OPS:,} operators, the limit")
+        self._built += len(graph.operators)
         self._callers.append(index)
         values, builder = dict(fed), Builder.current()
         outer_location = builder.location
         for operator in _needed(graph, fed, wanted) if is_cut else graph.operators:
-            self._built += 1
-            if self._built > MAX_OPS:
-                raise TflowerError(f"the model has more than {MAX_OPS:,} operators, which is the limit")
             builder.location = location = _location(graph, operator)
             operands = [self._operand(graph, values, each, is_cut) for each in operator.inputs]
             try:
@@ -63,12 +58,20 @@ class Importer:
                         result.name = result.name or graph.tensors[each].name or None
             except _Placed:
                 raise
-            except (InvalidModel, *_MISFITS) as error:
+            except (InvalidModel, *MALFORMED) as error:
                 cause = error if isinstance(error, InvalidModel) else "its inputs, outputs and options do not fit"
                 raise _Placed(f"{self.file.path}: {location.kind} at {location}: {cause}") from error
         builder.location = outer_location
         self._callers.pop()
         return [self._operand(graph, values, each, is_cut) for each in wanted]
+
+    def _size(self, index: int, depth: int = 0) -> int:
+        """How many operators a subgraph has once its calls are inlined. `inline` refuses the calls that this skips."""
+        if index not in self._sizes and depth < MAX_DEPTH and 0 <= index < len(self.file.subgraphs):
+            self._sizes[index], operators = 0, self.file.subgraphs[index].operators
+            called = [self._size(callee, depth + 1) for operator in operators for callee in _callees(operator)]
+            self._sizes[index] = len(operators) + sum(called)
+        return self._sizes.get(index, 0)
 
     def _operand(self, graph: Subgraph, values: dict[int, Value], index: int, is_cut: bool) -> Value:
         if index == ABSENT:
@@ -96,12 +99,10 @@ class Importer:
         if definition is None:
             raise InvalidModel("tflower does not know this operator")
         attributes = read_attributes(definition, operator)
-        if (results := self._control_flow(definition, operands, definition.schema.defaults | attributes)) is not None:
-            return results
-        if (
-            results := self._resources.build(definition, operands, definition.schema.defaults | attributes)
-        ) is not None:
-            return results
+        options = definition.schema.defaults | attributes
+        for build in (self._control_flow, self._resources.build):
+            if (results := build(definition, operands, options)) is not None:
+                return results
         if any(kind.startswith("Subgraph") for _, _, kind in definition.fields):
             raise InvalidModel("tflower does not read this operator")
         if definition is tfl.reshape and (len(operands) < 2 or not _is_shape(operands[1])):
@@ -138,7 +139,7 @@ class Importer:
         if definition is tfl.call_once:
             if (index := options["init_subgraph_index"]) not in self._initializers:
                 self._initializers.add(index)
-                with Builder((self.module.initializer or self.module.add_initializer()).body):
+                with self.module.initializing():
                     self._call(index)
             return []
         return None
@@ -146,6 +147,17 @@ class Importer:
     def _call(self, index: int, *arguments: Value) -> list[Value]:
         graph = self.file.pick(self.file.subgraphs, index, "subgraph")
         return self.inline(index, dict(zip(graph.inputs, arguments, strict=True)), graph.outputs)
+
+
+def _callees(operator: Operator) -> list[int]:
+    definition = tfl.BY_CODE.get(operator.code)
+    kinds = {name: kind for _, name, kind in definition.fields if kind.startswith("Subgraph")} if definition else {}
+    if definition is None or not kinds:
+        return []
+    options = definition.schema.defaults | read_attributes(definition, operator)
+    return [
+        index for name, kind in kinds.items() for index in ([options[name]] if kind == "Subgraph" else options[name])
+    ]
 
 
 def _scalar(x: Value) -> Value:

@@ -10,7 +10,7 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tfl.meaning.support import storage
 from tflower.errors import InvalidModel
 from tflower.formats.tflite_file import TfliteFile
-from tflower.ir import Builder, DType, Module, PartialShape, Type, Value, const
+from tflower.ir import DType, Module, PartialShape, Type, Value, const
 from tflower.ir.types import widest
 from tflower.readers.tflite.attributes import read_attributes
 from tflower.readers.tflite.tensors import Tensors
@@ -54,7 +54,7 @@ class Resources:
             raise InvalidModel("tflower only reads tables that are filled from constants")
         if (name := _name_of(table)) not in self._filled:
             self._filled.add(name)
-            with Builder((self._module.initializer or self._module.add_initializer()).body):
+            with self._module.initializing():
                 tf.LookupTableImportV2(tf.HashTableV2(**table.op.attributes), const(keys.tensor), const(values.tensor))
 
     def _held(self, name: str) -> Type:
@@ -72,9 +72,8 @@ class Resources:
                 if operator.code == tfl.var_handle.code:
                     names[operator.outputs[0]] = _variable_name(read_attributes(tfl.var_handle, operator))
                 elif operator.code == tfl.assign_variable.code and operator.inputs[0] in names:
-                    found.setdefault(names[operator.inputs[0]], []).append(
-                        self._tensors.type(graph, operator.inputs[1])
-                    )
+                    handle, value = operator.inputs
+                    found.setdefault(names[handle], []).append(self._tensors.type(graph, value))
         return found
 
 
