@@ -32,7 +32,7 @@ _NAMES = """abs add and atan2 bitcast_convert broadcast_in_dim ceil compare comp
     shift_left shift_right_arithmetic shift_right_logical sign sine slice sqrt subtract tan tanh transpose xor"""
 
 OPS: dict[str, OpDef[Any]] = {name: _op(name) for name in _NAMES.split()}
-OPS |= {name: _op(name, many=True) for name in ("case", "if", "sort", "while")}
+OPS |= {name: _op(name, many=True) for name in ("case", "if", "optimization_barrier", "sort", "while")}
 OPS["rng"] = _op("rng", effect=Effect.READS)
 # XLA compiles none of these: shape refinement must have replaced them.
 WITH_SHAPE_OPERANDS = {op for name, op in OPS.items() if "dynamic_" in name} - {

@@ -1,12 +1,15 @@
-"""Putting weights into StableHLO's bytecode, which jaxlib could only do with several copies of them in memory.
+"""Moving weights in and out of StableHLO's bytecode, which jaxlib only does with several copies of them in memory.
 
-jaxlib writes each large constant as a stand-in: a splat whose one element tells it from the others of its shape.
-Only two sections then need changing: the encoded attributes and types, and the table of their sizes.
+jaxlib gets each large constant as a stand-in: a splat whose one element tells it from the others of its shape.
+Only two sections differ between the two forms: the encoded attributes and types, and the table of their sizes.
 """
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from tflower.formats.wire import Piece, size_of
 from tflower.ir import Tensor
@@ -14,20 +17,24 @@ from tflower.ir import Tensor
 StandIn = tuple[tuple[int, ...], bytes]  # a splat's shape and element
 
 MAGIC = b"ML\xefR"
+MOST_IN_TEXT = 256  # elements; more than any attribute has, other than a constant's value
 _ENTRIES, _ENTRY_SIZES = 2, 3  # section ids
+_ALIGNED = 0x80  # a flag in a section's id. Portable bytecode has no such section.
 _TENSOR_ATTRIBUTE, _TENSOR_TYPE = 15, 20  # in the VHLO dialect's encoding
+_WIDTHS = (2, 4, 8, 16)  # of elements that are never packed, and have enough bit patterns for stand-ins
+_MOST_STAND_INS = 0x7C00  # the bits of a float16 infinity. Text does not keep every NaN apart.
 
 
 class _Reader:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
+    def __init__(self, data: bytes | memoryview) -> None:
+        self._data = memoryview(data)
         self.at = 0
 
     @property
     def is_done(self) -> bool:
         return self.at >= len(self._data)
 
-    def take(self, count: int) -> bytes:
+    def take(self, count: int) -> memoryview:
         self.at += count
         return self._data[self.at - count : self.at]
 
@@ -45,52 +52,83 @@ def _number(value: int) -> bytes:
     return ((value << 1 | 1) << length - 1).to_bytes(length, "little")
 
 
-def with_weights(bytecode: bytes, weights: Mapping[StandIn, Tensor]) -> list[Piece]:
-    """The same module, with these tensors' elements in place of their stand-ins."""
-    file = _Reader(bytecode)
-    header = file.take(bytecode.index(b"\0", len(MAGIC)) + 1)  # which ends with the producer's name
-    sections: dict[int, bytes] = {}
-    while not file.is_done:
-        (section,) = file.take(1)
-        sections[section] = file.take(file.number())
-    sizes, entries = _filled(_Reader(sections[_ENTRY_SIZES]), _Reader(sections[_ENTRIES]), weights)
-    changed: dict[int, list[Piece]] = {_ENTRY_SIZES: [sizes], _ENTRIES: entries}
-    pieces: list[Piece] = [header]
-    for section, data in sections.items():
-        content = changed.get(section, [data])
-        pieces += [bytes([section]) + _number(size_of(content)), *content]
-    return pieces
+class _TensorAttribute(NamedTuple):
+    head: bytes  # its code and its type's number
+    shape: tuple[int, ...]
+    data: memoryview
 
 
-def _filled(sizes: _Reader, entries: _Reader, weights: Mapping[StandIn, Tensor]) -> tuple[bytes, list[Piece]]:
-    """Attributes come first, then types. Their sizes are grouped by dialect, and each has a flag for its low bit."""
-    attribute_count, type_count = sizes.number(), sizes.number()
-    groups = []
-    while not sizes.is_done:
-        dialect, count = sizes.number(), sizes.number()
-        flagged = [sizes.number() for _ in range(count)]
-        groups.append((dialect, [(entries.take(size >> 1), size & 1) for size in flagged]))
-    every = [entry for _, group in groups for entry, _ in group]
-    types, table, pieces = every[attribute_count:], [attribute_count, type_count], list[Piece]()
-    remaining = dict(weights)
-    for dialect, group in groups:
-        table += [dialect, len(group)]
-        for entry, flag in group:
-            filled = _with_elements(entry, types, remaining) if remaining else [entry]
-            table.append(size_of(filled) << 1 | flag)
-            pieces += filled
-    assert not remaining, "jaxlib did not write the version of the bytecode that it was asked for"
-    return b"".join(map(_number, table)), pieces
+class _Bytecode:
+    """`tensors` are by their place among the entries, where attributes come first and then types."""
+
+    def __init__(self, data: bytes) -> None:
+        file = _Reader(data)
+        self._header = bytes(file.take(data.index(b"\0", len(MAGIC)) + 1))  # which ends with the producer's name
+        self._sections: dict[int, memoryview] = {}
+        while not file.is_done:
+            (section,) = file.take(1)
+            if section & _ALIGNED:
+                raise ValueError("it is not portable")
+            self._sections[section] = file.take(file.number())
+        sizes, encoded = _Reader(self._sections[_ENTRY_SIZES]), _Reader(self._sections[_ENTRIES])
+        self._counts = attribute_count, _ = sizes.number(), sizes.number()
+        self._groups: list[tuple[int, list[int]]] = []  # a dialect, and its entries' sizes, each above a flag bit
+        while not sizes.is_done:
+            self._groups.append((sizes.number(), [sizes.number() for _ in range(sizes.number())]))
+        self._entries = [encoded.take(size >> 1) for _, group in self._groups for size in group]
+        attributes, types = self._entries[:attribute_count], self._entries[attribute_count:]
+        found = (_tensor_attribute(entry, types) for entry in attributes)
+        self.tensors = {place: tensor for place, tensor in enumerate(found) if tensor is not None}
+
+    def with_data(self, changes: Mapping[int, Piece]) -> list[Piece]:
+        """The file, with other bytes for the elements of some tensors."""
+        table, entries, places = list(self._counts), list[Piece](), itertools.count()
+        for dialect, group in self._groups:
+            table += [dialect, len(group)]
+            for size, place in zip(group, places, strict=False):
+                entry: list[Piece]
+                if place in changes:
+                    entry = [self.tensors[place].head + _number(size_of([changes[place]])), changes[place]]
+                else:
+                    entry = [bytes(self._entries[place])]
+                table.append(size_of(entry) << 1 | size & 1)
+                entries += entry
+        changed: dict[int, list[Piece]] = {_ENTRY_SIZES: [b"".join(map(_number, table))], _ENTRIES: entries}
+        pieces: list[Piece] = [self._header]
+        for section, data in self._sections.items():
+            content = changed[section] if section in changed else [bytes(data)]
+            pieces += [bytes([section]) + _number(size_of(content)), *content]
+        return pieces
 
 
-def _with_elements(entry: bytes, types: list[bytes], weights: dict[StandIn, Tensor]) -> list[Piece]:
-    """A tensor attribute is its code, its type's number and its bytes. The tensor that fills it leaves `weights`."""
+def _tensor_attribute(entry: memoryview, types: list[memoryview]) -> _TensorAttribute | None:
     attribute = _Reader(entry)
     if attribute.number() != _TENSOR_ATTRIBUTE or attribute.is_done:  # alone, the code is MLIR's unknown location
-        return [entry]
-    type, head = _Reader(types[attribute.number()]), entry[: attribute.at]
+        return None
+    type, head = _Reader(types[attribute.number()]), bytes(entry[: attribute.at])
     if type.number() != _TENSOR_TYPE:
-        return [entry]
+        return None
     shape = tuple(type.number() >> 1 for _ in range(type.number()))  # the low bit is the sign
-    tensor = weights.pop((shape, attribute.take(attribute.number())), None)
-    return [entry] if tensor is None else [head + _number(tensor.nbytes), tensor]
+    return _TensorAttribute(head, shape, attribute.take(attribute.number()))
+
+
+def with_weights(data: bytes, weights: Mapping[StandIn, Tensor]) -> list[Piece]:
+    """The same module, with these tensors' elements in place of their stand-ins."""
+    bytecode = _Bytecode(data)
+    places = {(tensor.shape, bytes(tensor.data)): place for place, tensor in bytecode.tensors.items()}
+    return bytecode.with_data({places[stand_in]: tensor for stand_in, tensor in weights.items()})
+
+
+def without_weights(data: bytes) -> tuple[bytes, dict[StandIn, memoryview]]:
+    """The same module with stand-ins, and the bytes that each stands for."""
+    bytecode, numbers = _Bytecode(data), iter(range(_MOST_STAND_INS))
+    splats = {bytes(tensor.data) for tensor in bytecode.tensors.values() if len(tensor.data) in _WIDTHS}
+    weights: dict[StandIn, memoryview] = {}
+    changes: dict[int, Piece] = {}
+    for place, (_, shape, elements) in bytecode.tensors.items():
+        count = math.prod(shape)
+        if count > MOST_IN_TEXT and len(elements) / count in _WIDTHS:
+            unused = (number.to_bytes(len(elements) // count, "little") for number in numbers)
+            if (element := next((each for each in unused if each not in splats), None)) is not None:
+                changes[place], weights[shape, element] = element, elements
+    return b"".join(piece for piece in bytecode.with_data(changes) if isinstance(piece, bytes)), weights

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import io
+import os
+import sys
 from types import ModuleType
 from typing import Any
 
-from tflower.errors import InvalidModel, MissingExtra
-from tflower.formats.mlir_bytecode import MAGIC
+from tflower.errors import MALFORMED, InvalidModel, MissingExtra
+from tflower.formats.mlir_bytecode import MAGIC, StandIn, without_weights
 
 VERSION = "1.8.0"  # later releases all read it, and a fixed one gives the same bytes
+_LONGEST_MESSAGE = 1000  # characters; jaxlib quotes whole constants
 
 
 def jaxlib(job: str) -> ModuleType:
@@ -23,8 +26,37 @@ def jaxlib(job: str) -> ModuleType:
 
 
 def serialized(text: str) -> bytes:
-    data: bytes = jaxlib("writing StableHLO bytecode").mlir.serialize_portable_artifact(text, VERSION)
+    try:
+        data: bytes = jaxlib("writing StableHLO bytecode").mlir.serialize_portable_artifact(text, VERSION)
+    except RuntimeError as error:
+        raise InvalidModel(f"the model breaks a rule of StableHLO: {str(error)[:_LONGEST_MESSAGE]}") from error
     return data
+
+
+def text_of(data: bytes, source: str) -> tuple[str, dict[StandIn, memoryview]]:
+    """Bytecode as text that has stand-ins for its weights, and the bytes that each stands for.
+
+    jaxlib can crash on a damaged file, so it gets a process of its own.
+    """
+    import subprocess
+    from importlib.util import find_spec
+
+    if find_spec("jaxlib") is None:
+        raise MissingExtra("reading StableHLO bytecode", "jaxlib", "xla")
+    try:
+        program, weights = without_weights(data)
+    except MALFORMED:
+        program, weights = data, {}  # for jaxlib to judge
+    command = [sys.executable, "-P", "-c", f"from {__name__} import _print_as_text; _print_as_text()"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    done = subprocess.run(command, input=program, capture_output=True, env=environment)
+    if done.returncode:
+        raise InvalidModel(f"{source} is truncated, corrupt, or StableHLO of a later version than this jaxlib reads")
+    return done.stdout.decode(errors="replace"), weights
+
+
+def _print_as_text() -> None:
+    sys.stdout.buffer.write(str(parsed(sys.stdin.buffer.read(), "it")).encode())
 
 
 def unwrapped(data: bytes) -> bytes:
@@ -53,7 +85,9 @@ def parsed(data: bytes, source: str) -> Any:
             return native.mlir.deserialize_portable_artifact(data, context)
         return ir.Module.parse(data, context)
     except (ir.MLIRError, RuntimeError, ValueError) as error:
-        raise InvalidModel(f"{source} is not StableHLO that this jaxlib reads: {str(error)[:1000]}") from error
+        raise InvalidModel(
+            f"{source} is not StableHLO that this jaxlib reads: {str(error)[:_LONGEST_MESSAGE]}"
+        ) from error
 
 
 def plain_bytes(module: Any) -> bytes:

@@ -10,8 +10,6 @@ from tflower.ir.text import to_text
 from tflower.ir.text.elements import is_splat
 from tflower.targets.streaming import write_pieces
 
-_MOST_IN_TEXT = 256  # elements; more than any attribute other than a constant's value has
-
 
 def write(module: Module, path: str) -> None:
     weights: dict[mlir_bytecode.StandIn, Tensor] = {}
@@ -32,7 +30,7 @@ def _large_constants(module: Module) -> dict[tuple[tuple[int, ...], int], dict[T
     constant = lookup("stablehlo.constant")
     found: dict[tuple[tuple[int, ...], int], dict[Tensor, list[Op]]] = {}
     for op in module.walk():
-        if op.definition is constant and (tensor := op["value"]).size > _MOST_IN_TEXT:
+        if op.definition is constant and (tensor := op["value"]).size > mlir_bytecode.MOST_IN_TEXT:
             dtype = tensor.dtype
             if dtype.kind != "bool" and dtype.bits >= 8:
                 found.setdefault((tensor.shape, dtype.bits // 8), {}).setdefault(tensor, []).append(op)
