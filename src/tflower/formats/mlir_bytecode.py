@@ -11,8 +11,11 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from tflower.formats.wire import Piece, size_of
-from tflower.ir import Tensor
+from tflower.ir import ArrayTensor, Tensor
+from tflower.ir.text.elements import is_splat
 
 StandIn = tuple[tuple[int, ...], bytes]  # a splat's shape and element
 
@@ -132,3 +135,12 @@ def without_weights(data: bytes) -> tuple[bytes, dict[StandIn, memoryview]]:
             if (element := next((each for each in unused if each not in splats), None)) is not None:
                 changes[place], weights[shape, element] = element, elements
     return b"".join(piece for piece in bytecode.with_data(changes) if isinstance(piece, bytes)), weights
+
+
+def restored(tensor: ArrayTensor, weights: Mapping[StandIn, memoryview]) -> ArrayTensor:
+    """The weights that a constant stands for, or the constant itself."""
+    array = tensor.array()
+    if tensor.size <= MOST_IN_TEXT or not is_splat(array):
+        return tensor
+    elements = weights.get((tensor.shape, array.flat[:1].tobytes()))
+    return tensor if elements is None else ArrayTensor(np.frombuffer(elements, array.dtype).reshape(array.shape))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.errors import UsageError
 from tflower.formats.onnx import ELEMENT_TYPES, IR_VERSIONS
-from tflower.ir import Function, Location, Module, Op, Problem, Rules, Value, legalize
+from tflower.ir import Function, Location, Module, Op, Problem, Rules, Value, dtypes, legalize
 from tflower.options import ConvertOptions
 from tflower.passes import arithmetic, canonicalize, complex_parts, cse, layout, reshapes, state
 from tflower.targets.onnx import guards, lowering, ops, writer
@@ -88,7 +88,7 @@ def _interface_problems(function: Function) -> list[Problem]:
         Problem(Location(name, kind), f"ONNX Runtime has no {value.dtype} tensors", "Cut the graph before it.")
         for kind, values in (("input", inputs), ("output", outputs))
         for name, value in values.items()
-        if value.dtype not in ELEMENT_TYPES and value.dtype.kind != "unknown"
+        if value.dtype not in ELEMENT_TYPES and not (value.dtype is dtypes.unknown and value.op)  # its op is reported
     ]
     clash = "ONNX cannot give an input and an output the same name", "Export the model with another name for one."
     clashes = [name for name, value in outputs.items() if inputs.get(name, value) is not value]

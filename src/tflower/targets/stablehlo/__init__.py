@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.ir import Location, Module, Op, Problem, Rules, Type, Value, legalize
+from tflower.ir import Location, Module, Op, Problem, Rules, Type, Value, dtypes, legalize
 from tflower.options import ConvertOptions
 from tflower.passes import canonicalize, cse, state
 from tflower.targets.stablehlo import bounds, lowering, ops
@@ -64,9 +64,9 @@ def _interface_problems(module: Module) -> list[Problem]:
     for function in dict.fromkeys(module.signatures.values()):
         for kind, values in (("input", function.inputs), ("output", function.outputs)):
             for name, value in values.items():
-                # An output's rank may follow once its ops are expanded, and else one of them is reported.
-                type = value.type if kind == "input" else Type(value.dtype, ())
-                if not ops.holds(type) and value.dtype.kind != "unknown":
+                # An output's type may follow once its ops are expanded, and else one of them is reported.
+                type = value.type if value.op is None else Type(value.dtype, ())
+                if not ops.holds(type) and not (value.dtype is dtypes.unknown and value.op):
                     refusal = ops.refusal(type)
                     problems.append(Problem(Location(name, kind), refusal.reason, refusal.advice))
     return problems
