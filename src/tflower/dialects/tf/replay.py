@@ -8,7 +8,7 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.ir import Block, Builder, Op, Type, Value, dtypes, region
-from tflower.ir.inference import learn, refine
+from tflower.ir.inference import infer, learn, refine
 from tflower.ir.types import narrowest
 
 
@@ -48,7 +48,10 @@ class Replay:
             branches = [region([], partial(self.branch, op, block), tf.Yield) for block in op.regions]
             return self.unpacked(op, op.definition(*operands, regions=branches))
         if op.regions or op.definition.is_constant:
-            return Builder.current().insert(op.clone(self.values)).results
+            copy = Builder.current().insert(op.clone(self.values))
+            if op.regions and op.definition.infer is not None:
+                infer(copy, lenient=True)
+            return copy.results
         return _copied(op, operands)
 
     def branch(self, op: Op, block: Block) -> list[Value]:
