@@ -45,6 +45,23 @@ def program(name, build, *, tolerance=None, **arguments):
     return Case(name, build, arguments, tolerance)
 
 
+def compiled(op, *, tolerance=None, **arguments):
+    """Like `case`, for what only XLA runs on a CPU. Arguments that are not fed stay constants."""
+
+    def build(tf, **given):
+        from tensorflow.compiler.tf2xla.ops import gen_xla_ops
+
+        call = getattr(tf.raw_ops, op, None) or getattr(gen_xla_ops, op)
+        return tf.function(lambda: call(**given), jit_compile=True)()
+
+    return Case(op, build, arguments, tolerance)
+
+
+def as_of_version(tf, version):
+    """Let the graph that is being built hold ops that TensorFlow has dropped since."""
+    tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": version}))
+
+
 def fed(values, dtype=None, batch=True):
     array = np.asarray(values, dtype)
     if dtype is None and not isinstance(values, np.ndarray):

@@ -1,10 +1,15 @@
 """Each `tf` op's Python signature agrees with TensorFlow's definition of that op."""
 
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tensorflow
 from tensorflow.python.framework import op_def_registry
 
+from scripts.generate_ops_page import PAGE, defined_ops
 from tflower.dialects import tf
 from tflower.ir import REGISTRY, DType, PartialShape
 from tflower.readers.graph.attributes import IGNORED_ATTRIBUTES
@@ -63,3 +68,19 @@ def test_no_import_hides_an_op():
     for op in REGISTRY.values():
         if op.dialect in ("tf", "tflower") and op.short_name != "Any" and hasattr(tf, op.short_name):
             assert getattr(tf, op.short_name) is op
+
+
+def test_the_page_lists_every_op():
+    """Its generator refuses an op that no row of the table has."""
+    assert defined_ops().keys() <= set(re.findall(r"\w+", PAGE.read_text()))
+
+
+def test_specialized_families_load_on_first_use(example, tmp_path):
+    script = f"""
+import sys, tflower
+from tflower.ir import lookup
+tflower.convert({str(example)!r}, {str(tmp_path / "model.tflite")!r})
+assert "tflower.dialects.tf.specialized" not in sys.modules
+assert lookup("tf.Cholesky").known
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from tests.ops.table import fed, noise, program, x
+from tests.ops.table import case, fed, noise, program, x
 
 
 @contextlib.contextmanager
@@ -131,6 +131,11 @@ def capped(tf, a):
     return tf.while_loop(lambda a: tf.reduce_sum(a) < 1e3, lambda a: [tf.abs(a) * 2], [a], maximum_iterations=4)
 
 
+def asserted(tf, a):
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.reduce_max(a) < 9, data=[a]), tf.no_op()]):
+        return -a
+
+
 CASES = [
     *both(branch, a=x(2, 3), limit=fed(100.0)),
     new(branch, a=x(2, 3), limit=fed(-100.0)),
@@ -156,4 +161,6 @@ CASES = [
     new(guarded_read, a=noise(2, 3), at=fed(1), count=fed(2)),
     *both(short, a=x(2, 3)),
     *both(capped, a=x(2, 3)),
+    new(asserted, a=x(2, 3)),
+    *[case("ToBool", input=value) for value in (fed(0.0), fed(-2), x(2, 3), x(0, 3))],
 ]

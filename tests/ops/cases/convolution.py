@@ -1,7 +1,13 @@
-from tests.ops.table import case, noise, program, x
+from tests.ops.table import case, compiled, noise, program, x
 
 ONES, TWOS = [1, 1, 1, 1], [1, 2, 2, 1]
 IMAGE = x(2, 7, 8, 4)
+
+
+def unchecked(tf, a):
+    """TensorFlow's kernel takes what its shape inference would not."""
+    return tf.nn.conv2d(tf.compat.v1.placeholder_with_default(a, [None] * 4), noise(4, 2, 4, 2), 2, "VALID")
+
 
 CASES = [
     *[
@@ -66,5 +72,35 @@ CASES = [
         mode="SYMMETRIC",
         strides=[1, 2, 2, 1],
         padding="SAME",
+    ),
+    program("window_larger_than_image", unchecked, a=x(2, 1, 5, 4)),
+    compiled(
+        "Conv2DBackpropInput",
+        input_sizes=[2, 6, 8, 6],
+        filter=noise(3, 2, 3, 4),
+        out_backprop=x(2, 3, 4, 4),
+        strides=TWOS,
+        padding="SAME",
+    ),
+    *[
+        compiled(
+            op,
+            input=x(2, 4, 7, 8),
+            filter=noise(3, 2, 4, 2),
+            strides=[1, 1, 2, 2],
+            padding="EXPLICIT",
+            explicit_paddings=[0, 0, 0, 0, 2, 0, 1, 3],
+            data_format="NCHW",
+        )
+        for op in ("Conv2D", "DepthwiseConv2dNative")
+    ],
+    compiled(
+        "Conv2DBackpropInput",
+        input_sizes=[2, 3, 6, 4],
+        filter=noise(3, 2, 3, 4),
+        out_backprop=x(2, 4, 3, 4),
+        strides=[1, 1, 2, 1],
+        padding="SAME",
+        data_format="NCHW",
     ),
 ]

@@ -53,4 +53,5 @@ CASES = [
         )
         for operation in ("a-b", "b-a", "intersection", "union")
     ],
+    case("RaggedCross", hashed_output=True, num_buckets=0, hash_key=0, out_values_type="string", **MIXED),
 ]

@@ -79,4 +79,12 @@ CASES = [
     combined(3, 12, 40, clip_boxes=False),
     combined(1, 2, 20, pad_per_class=True),
     combined(3, fed(4), fed(6)),
+    case(
+        "CombinedNonMaxSuppression",
+        boxes=x(2, 0, 1, 4),
+        scores=x(2, 0, 3),
+        max_output_size_per_class=2,
+        max_total_size=4,
+        **LIMITS,
+    ),
 ]

@@ -34,4 +34,11 @@ CASES = [
         input_splits=fed([0, 2, 2, 5], "int64"),
         output_encoding="UTF-8",
     ),
+    case(
+        "UnicodeEncode",
+        input_values=fed([97, 0xD800, 241]),
+        input_splits=fed([0, 3]),
+        output_encoding="UTF-8",
+        errors="ignore",
+    ),
 ]

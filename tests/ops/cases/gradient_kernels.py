@@ -1,4 +1,4 @@
-from tests.ops.table import case, fed, program, x
+from tests.ops.table import case, fed, noise, program, x
 
 A, B = x(3, 5, low=-8, high=8), x(3, 5, seed=1)
 
@@ -81,5 +81,19 @@ CASES = [
         "max_pool_with_ties",
         lambda tf, a: tf.nn.max_pool(tf.stop_gradient(tf.round(a)) + (a - tf.stop_gradient(a)), 2, 1, "SAME"),
         a=x(1, 4, 4, 2),
+    ),
+    *[
+        case(f"{op}Grad", y=x(4, dtype="complex64"), dy=x(4, dtype="complex64", seed=1))
+        for op in ("Tanh", "Sigmoid", "Sqrt")
+    ],
+    gradients("max_pool_with_ties", lambda tf, a: tf.nn.max_pool(a, 2, 1, "SAME"), a=fed(noise(1, 3, 4, 3, 2).round())),
+    case(
+        "FusedBatchNormGradV2",
+        y_backprop=x(2, 3, 3, 4),
+        x=x(2, 3, 3, 4, seed=1),
+        scale=x(4),
+        reserve_space_1=x(4, seed=1),
+        reserve_space_2=x(4, low=0.1),
+        pick=[0, 1, 2],
     ),
 ]

@@ -10,6 +10,16 @@ STREAM = {
 }
 
 
+def within(op, low, high, **arguments):
+    """For draws that only follow TensorFlow's distribution, which tests/numerics compares."""
+
+    def build(tf):
+        drawn = getattr(tf.raw_ops, op)(shape=[50], seed=1, **arguments)
+        return (drawn >= low) & (drawn <= high)
+
+    return program(op, build)
+
+
 CASES = [
     case("StatelessRandomGetKeyCounter", seed=SEED),
     case("StatelessRandomGetKeyCounterAlg", seed=fed([2**40, 1], "int64", batch=False)),
@@ -39,4 +49,7 @@ CASES = [
     program(
         "certain_class", lambda tf, a: tf.random.categorical(a, 4), a=fed([[0.0, 99.0, 0.0], [-np.inf, -np.inf, 0.0]])
     ),
+    within("TruncatedNormal", -2, 2, dtype="float32"),
+    within("RandomUniformInt", -3, 7, minval=-3, maxval=8),
+    within("RandomGamma", 0, 40, alpha=[0.5, 3.0]),
 ]

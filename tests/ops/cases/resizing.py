@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.ops.table import case, fed, program, x
 
 SAMPLINGS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
@@ -69,4 +71,6 @@ CASES = [
         scale=[0.5, 2.0],
         translation=[0.0, 0.5],
     ),
+    case("ResizeArea", images=x(2, 1, 6, 1), size=[3, 2], align_corners=True),
+    case("ResizeArea", images=fed(np.float32([1, 2, np.nan, 4, 5, 6]).reshape(1, 1, 6, 1)), size=[1, 3]),
 ]

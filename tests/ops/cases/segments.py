@@ -101,4 +101,5 @@ CASES = [
         dtype="int64",
     ),
     case("UnsortedSegmentMin", data=x(3, 2, dtype="float64"), segment_ids=fed([2, 0, 2]), num_segments=3),
+    case("HistogramFixedWidth", values=fed([2**31 - 1, -(2**31), 3]), value_range=[-5, 5], nbins=2),
 ]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.table import case, fed, program, x
+from tests.ops.table import case, compiled, fed, program, x
 
 CASES = [
     *[case(op, input=x(2, 3)) for op in ("Identity", "StopGradient", "PreventGradient", "Snapshot")],
@@ -33,4 +33,6 @@ CASES = [
     program("same_size", lambda tf, a: tf.equal(tf.shape(a), tf.shape(a * 2)), a=x(4, 3)),
     case("GuaranteeConst", input=x(2)),
     case("CheckNumericsV2", tensor=x(2), message=""),
+    compiled("XlaSharding", input=x(2, 3)),
+    compiled("XlaSetBound", input=fed(3), bound=8),
 ]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.table import case, fed, program, x
+from tests.ops.table import case, compiled, fed, program, x
 
 SUBSCRIPTS = [
     np.s_[1], np.s_[-1], np.s_[:, 1:3], np.s_[..., -1], np.s_[None, :, None, 2], np.s_[::-1], np.s_[:, ::2, 3:0:-2],
@@ -25,4 +25,5 @@ CASES = [
     case("Slice", input=x(3, 4, dtype="int32"), begin=fed([1, 1], batch=False), size=[2, -1]),
     case("Slice", input=x(3, 4), begin=[0, 1], size=fed([2, -1], batch=False)),
     program("XlaDynamicSlice", dynamic_slice, a=x(3, 5, 2), starts=fed([1, 4, -1], batch=False)),
+    compiled("XlaDynamicUpdateSlice", input=x(4, 5), update=x(2, 2), indices=fed([3, -1], batch=False)),
 ]

@@ -4,6 +4,7 @@ from tests.ops.table import case, fed, noise, program, x
 
 TIED = x(3, 9, dtype="int32")
 
+
 CASES = [
     case("TopKV2", input=x(2, 3, 7), k=3),
     case("TopKV2", input=TIED, k=fed(5)),

@@ -27,4 +27,5 @@ CASES = [
     case("Betainc", a=fed(2.0), b=fed(0.5), x=fed([0.0, 1.0, 0.5, 1.5])),
     *[case(f"Bessel{kind}", x=x(4, 9, low=-11, high=11)) for kind in ("I0", "I1", "I0e", "I1e", "J0", "J1")],
     *[case(f"Bessel{kind}", x=x(4, 9, low=0.01, high=7)) for kind in ("K0", "K1", "K0e", "K1e", "Y0", "Y1")],
+    *[case(op, x=fed([-1.0, 0.0, 1.0])) for op in ("BesselK0", "BesselK1e", "BesselY0")],
 ]

@@ -26,4 +26,5 @@ CASES = [
     program("round_trip", round_trip, signal=x(2, 600)),
     program("round_trip_of_any_length", round_trip, signal=x(600)),
     program("dct", lambda tf, signal: tf.signal.dct(signal, norm="ortho"), signal=x(2, 40)),
+    case("FFT", input=z(2, 0)),
 ]

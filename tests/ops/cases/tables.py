@@ -43,6 +43,25 @@ def changing(tf, keys, values, shape):
         return found, tf.reduce_sum(exported.values, 0)
 
 
+def changing_first_version(tf, keys, values):
+    raw, kinds = tf.raw_ops, {"key_dtype": keys.dtype, "value_dtype": values.dtype}
+    shape = values.shape[1:]
+    table = raw.MutableHashTableOfTensors(value_shape=shape, **kinds) if shape.rank else raw.MutableHashTable(**kinds)
+    with tf.control_dependencies(
+        [raw.LookupTableImport(table_handle=table, keys=np.int64([4, 5]), values=noise(2, *shape))]
+    ):
+        insert = raw.LookupTableInsert(table_handle=table, keys=keys[1:], values=-values[1:])
+    with tf.control_dependencies([insert]):
+        exported = raw.LookupTableExport(table_handle=table, Tkeys=keys.dtype, Tvalues=values.dtype)
+        return raw.LookupTableSize(table_handle=table), tf.reduce_sum(exported.values, 0)
+
+
+def imported(tf, asked):
+    table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64)
+    with tf.control_dependencies([tf.raw_ops.LookupTableImportV2(table_handle=table, keys=WORDS, values=np.arange(4))]):
+        return tf.raw_ops.LookupTableFindV2(table_handle=table, keys=asked, default_value=np.int64(-1))
+
+
 CASES = [
     fixed(WORDS, np.int64([5, 6, 7, 8]), ASKED, np.int64(-1)),
     fixed(WORDS, [0.5, 1.5, 2.5, 3.5], ASKED, fed(-1.0)),
@@ -59,4 +78,9 @@ CASES = [
     program("first_version", first_version, asked=ASKED),
     program("changing", changing, keys=fed([b"a", b"b", b"c", b"d"]), values=fed(noise(4)), shape=[]),
     program("changing", changing, keys=fed([4, 9, 2, 5], "int64"), values=fed(noise(4, 2)), shape=[2]),
+    *[
+        program("changing", changing_first_version, keys=fed([4, 9, 2], "int64"), values=fed(noise(3, *shape)))
+        for shape in ([], [2])
+    ],
+    program("imported", imported, asked=ASKED),
 ]

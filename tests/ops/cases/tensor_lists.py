@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.ops.cases.control_flow import both, new, old
-from tests.ops.table import fed, x
+from tests.ops.table import as_of_version, fed, x
 
 
 def mapped(tf, a):
@@ -164,7 +164,32 @@ def stack_ops(tf, a):
     with tf.control_dependencies([pushed]):
         top = raw.StackPopV2(handle=handle, elem_type=tf.float32)
     with tf.control_dependencies([top]):
-        return top, raw.StackPopV2(handle=handle, elem_type=tf.float32)
+        bottom = raw.StackPopV2(handle=handle, elem_type=tf.float32)
+    with tf.control_dependencies([bottom]), tf.control_dependencies([raw.StackCloseV2(handle=handle)]):
+        return top + 0, bottom
+
+
+def closed(tf, a):
+    array = tf.TensorArray(tf.float32, 1).write(0, a)
+    with tf.control_dependencies([item := array.read(0)]), tf.control_dependencies([array.close()]):
+        return -item
+
+
+def second_version(tf, a):
+    as_of_version(tf, 19)
+    raw, floats = tf.raw_ops, {"dtype": tf.float32}
+    rows, parts = (raw.TensorArrayV2(size=size, clear_after_read=False, **floats) for size in (3, 2))
+    flow = raw.TensorArrayScatterV2(handle=rows, indices=[2, 0], value=a[:2], flow_in=0.0)
+    flow = raw.TensorArrayWriteV2(handle=rows, index=1, value=-a[2], flow_in=flow)
+    split = raw.TensorArraySplitV2(handle=parts, value=a, lengths=[1, 2], flow_in=0.0)
+    results = [
+        raw.TensorArrayReadV2(handle=parts, index=1, flow_in=split, **floats),
+        raw.TensorArrayGatherV2(handle=rows, indices=[1, 2], flow_in=flow, **floats),
+        raw.TensorArrayConcatV2(handle=rows, flow_in=flow, **floats).value,
+        raw.TensorArraySizeV2(handle=rows, flow_in=flow),
+    ]
+    with tf.control_dependencies(results), tf.control_dependencies([raw.TensorArrayCloseV2(handle=rows)]):
+        return [-result for result in results]
 
 
 CASES = [
@@ -197,4 +222,6 @@ CASES = [
     new(gradient_of_scan, a=x(4, 2, 3), weights=x(3, 3, batch=False)),
     *[old(mapped_shifted, a=x(3, 2, dtype=dtype)) for dtype in ("int32", "int64", "bool", "uint8", "float64")],
     old(stack_ops, a=x(2, 3)),
+    old(closed, a=x(2, 3)),
+    new(second_version, a=x(3, 2)),
 ]

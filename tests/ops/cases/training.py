@@ -57,6 +57,34 @@ def generator(op, **operands):
     return program(op, build, state=fed([-300, 1, 77], "int64", batch=False))
 
 
+def skipped(tf, state):
+    handle, assigned = variable(tf, "state", state)
+    with tf.control_dependencies([assigned]):
+        skip = tf.raw_ops.RngSkip(resource=handle, algorithm=1, delta=5)
+    with tf.control_dependencies([skip]):
+        return tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.int64)
+
+
+def is_initialized(tf, start):
+    handle, assigned = variable(tf, "v", start)
+    with tf.control_dependencies([assigned]):
+        return tf.raw_ops.VarIsInitializedOp(resource=handle)
+
+
+def changed_and_read(tf, start, change, rows):
+    raw = tf.raw_ops
+    handle, last = variable(tf, "v", start)
+    for update, value in ((raw.AssignAddVariableOp, change), (raw.AssignSubVariableOp, change * change)):
+        with tf.control_dependencies([last]):
+            last = update(resource=handle, value=value)
+    with tf.control_dependencies([last]):
+        return [
+            raw.ResourceGather(resource=handle, indices=rows, dtype=tf.float32),
+            raw.ResourceGatherNd(resource=handle, indices=rows, dtype=tf.float32),
+            raw.VariableShape(input=handle),
+        ]
+
+
 CASES = [
     *[step(f"ResourceApply{name}") for name in f"{PAIRED} {DENSE_ONLY}".split()],
     *[step(f"ResourceSparseApply{name}") for name in PAIRED.split()],
@@ -70,4 +98,13 @@ CASES = [
     ],
     generator("StatefulUniformFullInt", algorithm=1, shape=[3]),
     generator("StatefulUniformInt", algorithm=1, shape=[5], minval=0, maxval=1000),
+    program("RngSkip", skipped, state=fed([-300, 1, 77], "int64", batch=False)),
+    program(
+        "variable",
+        changed_and_read,
+        start=x(4, 3, batch=False),
+        change=x(4, 3, seed=1, batch=False),
+        rows=fed([[3, 1], [0, 2]]),
+    ),
+    program("VarIsInitializedOp", is_initialized, start=x(3, batch=False)),
 ]

@@ -43,6 +43,7 @@ from tflower.dialects.tf.tensor_lists import *
 from tflower.dialects.tf.trigonometry import *
 from tflower.dialects.tf.uniqueness import *
 from tflower.dialects.tf.variables import *
+from tflower.dialects.tf.vocabularies import *
 from tflower.ir.builder import Const as Const
 from tflower.ir.definition import REGISTRY
 from tflower.ir.operators import OPERATORS

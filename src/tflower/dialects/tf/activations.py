@@ -8,6 +8,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.support import broadcast_type, is_channels_first, same_type
 from tflower.ir import Value, composite
 
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 GELU_CUBIC = 0.044715
 GELU_TANH_SCALE = math.sqrt(2 / math.pi)
 
@@ -46,7 +47,7 @@ def Elu(features: Value) -> Value:
 
 @composite(infer=same_type)
 def Selu(features: Value) -> Value:
-    return 1.0507009873554805 * (Relu(features) + 1.6732632423543772 * Elu(tf.Minimum(features, 0)))
+    return SELU_SCALE * (Relu(features) + SELU_ALPHA * Elu(tf.Minimum(features, 0)))
 
 
 @composite(infer=same_type)

@@ -8,11 +8,9 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import iota
-from tflower.dialects.tf.formulas import at_least_float32, fitted, piecewise, polynomial, real_function
-from tflower.dialects.tf.support import broadcast_type, same_type, sizes
-from tflower.ir import Array, DType, Index, PartialShape, Value, composite, const, dtypes
-
-_MOST_EXACT_BINS = 1 << 16  # each is a stored edge
+from tflower.dialects.tf.formulas import fitted, piecewise, polynomial, real_function
+from tflower.dialects.tf.support import broadcast_type, same_type
+from tflower.ir import Index, PartialShape, Value, composite, const, dtypes
 
 
 @composite(infer=broadcast_type, evaluate=np.fmod)
@@ -149,39 +147,3 @@ def Cross(a: Value, b: Value) -> Value:
         return tf.GatherV2(vector, [1, 2, 0], -1)
 
     return turned(a * turned(b) - turned(a) * b)
-
-
-def channel_window_sum(x: Value, radius: int) -> Value:
-    """Each channel of an image, added to its neighbours up to `radius` away."""
-    channels = sizes(x)[-1]
-    radius = min(radius, max(channels - 1, 0)) if isinstance(channels, int) else radius
-    padded = tf.Pad(x, [[0, 0]] * 3 + [[radius, radius]])
-    return tf.AddN([tf.Slice(padded, [0, 0, 0, start], [-1, -1, -1, channels]) for start in range(2 * radius + 1)])
-
-
-@composite(infer=same_type)
-def LRN(input: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5) -> Value:
-    x = at_least_float32(tf.with_rank(input, 4))
-    return tf.cast(x * (channel_window_sum(x * x, depth_radius) * alpha + bias) ** -beta, input.dtype)
-
-
-@composite
-def HistogramFixedWidth(values: Value, value_range: Value, nbins: Index, *, dtype: DType = dtypes.int32) -> Value:
-    real = values.dtype if values.dtype is dtypes.float64 else dtypes.float32
-    low, high = value_range[0], value_range[1]
-    offsets = tf.cast(tf.Maximum(tf.Reshape(values, [-1]), low) - low, real)
-    if value_range.constant is not None and nbins.item is not None and 1 < nbins.item <= _MOST_EXACT_BINS:
-        bins = tf.UpperBound(_inner_edges(value_range.constant, nbins.item, real), offsets[None])[0]
-    else:
-        count = tf.cast(nbins, real)
-        bins = tf.cast(tf.Minimum(offsets * count / tf.cast(high - low, real), count - 1), dtypes.int32)
-    return tf.cast(tf.UnsortedSegmentSum(tf.OnesLike(bins), bins, nbins), dtype)
-
-
-def _inner_edges(value_range: Array, count: int, dtype: DType) -> Array:
-    """The least offset in each bin but the first, as TensorFlow's division in float64 has it."""
-    low, high = value_range.tolist()
-    step, bins = high / count - low / count, np.arange(1, count)[None]
-    edges = (bins * step).astype(dtype.numpy)
-    least: Array = np.where(edges.astype(np.float64) / step < bins, np.nextafter(edges, np.inf), edges)
-    return least

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import blank, flat, i32, iota, length, take, trailing, zeros
-from tflower.dialects.tf.support import axis_index, same_type, static
+from tflower.dialects.tf.support import axis_index, rank_from, same_type, static
 from tflower.errors import InvalidModel
 from tflower.ir import DType, Index, Other, PartialShape, Value, composite, const
 
@@ -44,7 +44,7 @@ def ascending_order(keys: Value) -> Value:
 
 
 def row_major_strides(shape: Value) -> Value:
-    count = static(shape.shape[0], "number of dimensions")
+    count = rank_from(shape)
     return tf.Prod(tf.SelectV2(np.triu(np.ones((count, count), bool), 1), shape, 1), 1)
 
 
@@ -70,7 +70,7 @@ def DeepCopy(x: Value) -> Value:
 
 @composite
 def ConjugateTranspose(x: Value, perm: Index) -> Value:
-    return tf.Transpose(tf.Conj(x) if x.dtype.kind == "complex" else x, perm)
+    return tf.Transpose(tf.conjugated(x), perm)
 
 
 @composite

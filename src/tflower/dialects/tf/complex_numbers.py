@@ -54,6 +54,10 @@ def Conj(input: Value) -> Value:
     return from_parts(real, -imag)
 
 
+def conjugated(x: Value) -> Value:
+    return Conj(x) if x.dtype.kind == "complex" else x
+
+
 @composite
 def ComplexAbs(x: Value, *, Tout: DType = dtypes.float32) -> Value:
     return abs(x)

@@ -9,7 +9,7 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf.list_types import ListType
-from tflower.errors import TflowerError
+from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import (
     Array,
     Block,
@@ -92,6 +92,8 @@ def _case(branch_index: Array, *, op: Op, session: Session) -> list[Any]:
 @primitive(count=_result_count)
 def WhileRegion(input: list[Other], *, op: Op) -> list[Type]:
     """Both regions take the carried values: the first yields whether to go on, the second their next values."""
+    if len(op.regions) != 2:
+        raise InvalidModel("it needs a condition and a body")
     return final_types(input, op.regions[1])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
+from tflower.dialects.tf.formulas import widened
 from tflower.dialects.tf.support import (
     channels_last,
     fresh_shape,
@@ -21,7 +22,7 @@ from tflower.dialects.tf.support import (
 )
 from tflower.dialects.tf.windows import Padding
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, Index, Op, Type, Value, composite, primitive
+from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, primitive
 
 Ints = Sequence[int]
 
@@ -40,10 +41,13 @@ def Convolve(x: Value, filter: Value, *, strides: Ints, dilations: Ints, padding
 
 @Convolve.evaluator
 def _convolve(x: Array, filter: Array, *, strides: Ints, dilations: Ints, padding: Padding, groups: int) -> Any:
-    x, filter = _widened(x), _widened(filter)
+    x, filter = widened(x), widened(filter)
     *window, depth, filters = filter.shape
     amounts = windows.padding_amounts(x.shape[1:-1], windows.dilated(window, dilations), strides, padding)
-    result: Any = 0
+    counts: list[Any] = windows.positions(x.shape[1:-1], windows.dilated(window, dilations), strides, padding)
+    result = np.zeros([len(x), *counts, filters], x.dtype)
+    if not result.size or not filter.size:
+        return result
     for tap, seen in windows.taps(windows.pad_spatially(x, amounts), window, strides, dilations):
         if depth == 1:
             result += (seen if groups == filters else seen.repeat(filters // groups, -1)) * filter[tap][0]
@@ -55,10 +59,6 @@ def _convolve(x: Array, filter: Array, *, strides: Ints, dilations: Ints, paddin
 
 def _by_group(matrix: Array, groups: int) -> Array:
     return matrix.reshape(len(matrix), groups, -1).swapaxes(0, 1)
-
-
-def _widened(x: Array) -> Array:
-    return x.astype(np.float32) if x.dtype.kind in "fV" and x.itemsize == 2 else x
 
 
 @primitive(dialect="tflower")
@@ -75,7 +75,7 @@ def ConvolveTransposed(
 def _convolve_transposed(
     x: Array, filter: Array, output_shape: Array, *, strides: Ints, dilations: Ints, padding: Padding
 ) -> Any:
-    x, filter, image = _widened(x), _widened(filter), output_shape.tolist()[1:-1]
+    x, filter, image = widened(x), widened(filter), output_shape.tolist()[1:-1]
     window = filter.shape[:-2]
     amounts = windows.padding_amounts(image, windows.dilated(window, dilations), strides, padding)
     padded = windows.pad_spatially(np.zeros(output_shape, x.dtype), amounts)
@@ -93,14 +93,19 @@ def _geometry(op: Op) -> dict[str, Any]:
     }
 
 
+def _groups(channels: Dim, filter: Value) -> int:
+    """TensorFlow groups a convolution whose filter takes fewer channels than its image has."""
+    depth = filter.shape[-2]
+    return max(channels // depth, 1) if isinstance(channels, int) and isinstance(depth, int) and depth else 1
+
+
 def _forward(op: Op, input: Value, filter: Value, groups: int | None = None) -> Value:
     data_format = op["data_format"]
     rank = len(data_format)
     x, filter = channels_last(tf.with_rank(input, rank), data_format, rank), tf.with_rank(filter, rank)
-    if groups is None:
-        channels, depth = x.shape[-1], filter.shape[-2]
-        groups = channels // depth if isinstance(channels, int) and isinstance(depth, int) and depth else 1
-    return from_channels_last(Convolve(x, filter, groups=groups, **_geometry(op)), data_format, rank)
+    return from_channels_last(
+        Convolve(x, filter, groups=groups or _groups(x.shape[-1], filter), **_geometry(op)), data_format, rank
+    )
 
 
 def _backward(op: Op, input_sizes: Value, filter: Value, out_backprop: Value) -> Value:
@@ -111,7 +116,14 @@ def _backward(op: Op, input_sizes: Value, filter: Value, out_backprop: Value) ->
         input_sizes = tf.ConcatV2([sizes(x)[:1], input_sizes, sizes(filter)[-2:-1]], 0)
     elif is_channels_first(data_format):
         input_sizes = tf.GatherV2(input_sizes, [0, *range(2, rank), 1], 0)
-    return from_channels_last(ConvolveTransposed(x, filter, input_sizes, **_geometry(op)), data_format, rank)
+    filter = tf.with_rank(filter, rank)
+    groups = _groups((shape_from(input_sizes) or fresh_shape(rank))[-1], filter)
+    if groups == 1:
+        return from_channels_last(ConvolveTransposed(x, filter, input_sizes, **_geometry(op)), data_format, rank)
+    group_sizes = input_sizes // [*[1] * (rank - 1), groups]
+    pairs = zip(tf.Split(-1, x, num_split=groups), tf.Split(-1, filter, num_split=groups), strict=True)
+    parts = [ConvolveTransposed(*pair, group_sizes, **_geometry(op)) for pair in pairs]
+    return from_channels_last(tf.ConcatV2(parts, -1), data_format, rank)
 
 
 @composite

@@ -205,6 +205,9 @@ def CombinedNonMaxSuppression(
     clip_boxes: bool = True,
 ) -> tuple[Value, Value, Value, Value]:
     boxes, scores = tf.with_rank(boxes, 4), tf.with_rank(scores, 3)
+    if not isinstance(scores.shape[1], int) or not scores.shape[1]:  # there must be a box to gather, even if unused
+        boxes = tf.Pad(boxes, [[0, 0], [0, 1], [0, 0], [0, 0]])
+        scores = tf.PadV2(scores, [[0, 0], [0, 1], [0, 0]], -np.inf)
     (batch, count, classes), box_sets = sizes(scores), length(boxes, 2)
     most = extent(tf.Minimum(max_output_size_per_class, count))
     total = extent(tf.Minimum(max_total_size, max_output_size_per_class * classes) if pad_per_class else max_total_size)

@@ -12,9 +12,13 @@ from tflower.ir import DType, Index, Value, composite, const
 _UNALIGNED = "LEFT_LEFT"  # what the versions without an `align` attribute do
 
 
-def matrix_sizes(x: Value) -> list[Extent]:
+def require_matrices(x: Value) -> None:
     if x.rank < 2:
         raise InvalidModel(f"it needs matrices, not {x.type}")
+
+
+def matrix_sizes(x: Value) -> list[Extent]:
+    require_matrices(x)
     return sizes(x)
 
 

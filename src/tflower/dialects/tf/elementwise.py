@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.formulas import require_real
 from tflower.dialects.tf.support import broadcast_type, same_type, sizes
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, OpDef, Other, Type, Value, composite, const, dtypes, primitive
@@ -149,6 +150,7 @@ def Select(condition: Other, t: Value, e: Value) -> Value:
 
 @composite
 def ClipByValue(t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:
+    require_real(t)
     return Maximum(Minimum(t, clip_value_max), clip_value_min)
 
 

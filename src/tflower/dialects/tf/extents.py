@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import Extent, product, sizes
+from tflower.dialects.tf.support import Extent, axis_index, product, sizes
 from tflower.ir import DType, Value, as_value, const, dtypes
 
 
@@ -28,7 +28,7 @@ def extent(x: Value) -> Extent:
 
 
 def length(x: Value, axis: int = 0) -> Extent:
-    return sizes(x)[axis]
+    return sizes(x)[axis_index(axis, x.rank)]
 
 
 def iota(count: Extent, start: Extent = 0) -> Value:
@@ -91,3 +91,9 @@ def around(x: Value, axis: Value) -> tuple[Value, Value, Value]:
 def centred_on(x: Value, axis: Value) -> Value:
     """`x` with three axes, of which `axis` is the middle one."""
     return tf.Reshape(x, [tf.Prod(part, 0) for part in around(x, axis)])
+
+
+def summed_into(like: Value, updates: Value, positions: Value) -> Value:
+    """Zeros in the shape of `like`, to which each update is added at its row-major position."""
+    shape = sizes(like)
+    return tf.Reshape(tf.ScatterNd(trailing(flat(positions), 1), flat(updates), [product(shape)]), shape)

@@ -31,7 +31,7 @@ def real_function(evaluate: Callable[..., Any] | None = None) -> Callable[[Formu
         definition: OpDef[Value] = OpDef(formula, infer=_broadcast_all)
         definition.expansion(body)
         if evaluate is not None:
-            definition.evaluator(lambda *arrays: evaluate(*map(_computable, arrays)))
+            definition.evaluator(lambda *arrays: evaluate(*map(widened, arrays)))
         return definition
 
     return define
@@ -41,8 +41,9 @@ def _broadcast_all(*operands: Value) -> Type:
     return reduce(lambda type, operand: broadcast_type(Value(type), operand), operands[1:], operands[0].type)
 
 
-def _computable(array: Array) -> Array:
-    return array.astype(np.float32) if array.itemsize == 2 else array
+def widened(array: Array) -> Array:
+    """Half floats as float32, for an evaluator to compute in. NumPy's kind for bfloat16 is V."""
+    return array.astype(np.float32) if array.dtype.kind in "fV" and array.itemsize == 2 else array
 
 
 def at_least_float32(x: Value) -> Value:
@@ -77,6 +78,10 @@ def piecewise(*pieces: tuple[Value, Value | float], otherwise: Value) -> Value:
     for condition, value in reversed(pieces):
         otherwise = tf.SelectV2(condition, value, otherwise)
     return otherwise
+
+
+def round_half_away(x: Value) -> Value:
+    return tf.Sign(x) * tf.Floor(abs(x) + 0.5)
 
 
 def is_whole(x: Value) -> Value:

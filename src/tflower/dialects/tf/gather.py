@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, fresh_shape, static
+from tflower.dialects.tf.support import axis_index, fresh_shape, index_depth
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Index, Other, Type, Value, composite, const, dims, dtypes, primitive
 
@@ -15,6 +15,8 @@ from tflower.ir import Array, Index, Other, Type, Value, composite, const, dims,
 @primitive(symbolic=True)
 def GatherV2(params: Value, indices: Index, axis: Index, *, batch_dims: int = 0) -> Type:
     batch = batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    if not 0 <= batch <= min(indices.rank, params.rank - 1):
+        raise InvalidModel(f"{params.type} and {indices.type} do not share {batch_dims} batch dimensions")
     if axis.constant is None:
         return Type(params.dtype, fresh_shape(params.rank - 1 + indices.rank - batch))
     along = axis_index(axis.item, params.rank)
@@ -49,7 +51,7 @@ def GatherNd(params: Value, indices: Index, *, bad_indices_policy: str = "") -> 
         raise Unsupported("it gives zeros for indices that are out of range (bad_indices_policy)")
     if not isinstance(indices.shape[-1], int):
         return Type(params.dtype)
-    return Type(params.dtype, (*indices.shape[:-1], *params.shape[static(indices.shape[-1], "index depth") :]))
+    return Type(params.dtype, (*indices.shape[:-1], *params.shape[index_depth(indices, params.rank) :]))
 
 
 @GatherNd.evaluator

@@ -11,11 +11,13 @@ from tflower.dialects import tf
 from tflower.dialects.tf.support import Extent, axis_index, fresh_shape, ints, same_elements, shape_of_rank, sizes
 from tflower.errors import InvalidModel, UnknownRank
 from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, elements, primitive
-from tflower.ir.types import narrowest
+from tflower.ir.types import MAX_RANK, narrowest
 
 
 @primitive(evaluate=lambda values, axis: np.concatenate(values, int(axis.item())), symbolic=True)
 def ConcatV2(values: list[Value], axis: Index) -> Type:
+    if not values:
+        raise InvalidModel("it has nothing to join")
     rank = next((value.rank for value in values if value.type.shape is not None), None)
     if rank is None:
         raise UnknownRank
@@ -50,6 +52,8 @@ def Pack(values: list[Value], *, axis: int = 0) -> Value:
 
 @composite(count=lambda op: op["num"])
 def Unpack(value: Value, *, num: int, axis: int = 0) -> list[Value]:
+    if value.type.shape is not None:
+        dims.same(value.shape[axis_index(axis, value.rank)], num)
     return [value[_along(axis, index)] for index in range(num)]
 
 
@@ -68,6 +72,8 @@ def SplitV(value: Value, size_splits: Index, split_dim: Index, *, num_split: int
     total = _length(value, axis)
     if size_splits.constant is not None:
         given = size_splits.constant.tolist()
+        if len(given) != num_split or (isinstance(total, int) and -1 not in given and sum(given) != total):
+            raise InvalidModel(f"{given} are not the sizes of {num_split} parts of {value.type}")
         return _pieces(value, axis, [total - (sum(given) + 1) if size == -1 else size for size in given])
     lengths = tf.cast(size_splits, dtypes.int32)
     lengths = tf.SelectV2(lengths < 0, total - (tf.Sum(lengths, 0) + 1), lengths)
@@ -76,6 +82,7 @@ def SplitV(value: Value, size_splits: Index, split_dim: Index, *, num_split: int
 
 def _along(axis: int, index: Any) -> tuple[Any, ...]:
     """The subscript that applies `index` to one axis, whatever the rank."""
+    axis_index(axis, MAX_RANK)
     return (*[slice(None)] * axis, index) if axis >= 0 else (..., index, *[slice(None)] * (-1 - axis))
 
 
@@ -101,6 +108,8 @@ def Tile(input: Value, multiples: Index) -> Type:
     counts = elements(multiples)
     if counts is None:
         return Type(input.dtype, fresh_shape(input.rank))
+    if any(isinstance(count, int) and count < 0 for count in counts):
+        raise InvalidModel("its multiples are negative")
     pairs = zip(shape_of_rank(input, len(counts)), counts, strict=True)
     return Type(input.dtype, [dims.fresh() if count is None else size * count for size, count in pairs])
 

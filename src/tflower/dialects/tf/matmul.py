@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import f32, iota, trailing
+from tflower.dialects.tf.formulas import widened
 from tflower.dialects.tf.support import Extent, product, shape_of_rank, sizes
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dims, DType, Other, Type, Value, composite, const, dims, primitive
@@ -32,8 +31,7 @@ def BatchMatMulV2(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = Fals
 @BatchMatMulV2.evaluator
 def _batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool) -> Any:
     def prepared(matrix: Array, adjoint: bool) -> Array:
-        matrix = matrix.astype(np.float32) if matrix.dtype.kind in "fV" and matrix.itemsize == 2 else matrix
-        return matrix.swapaxes(-1, -2).conj() if adjoint else matrix
+        return widened(matrix.swapaxes(-1, -2).conj() if adjoint else matrix)
 
     return prepared(x, adj_x) @ prepared(y, adj_y)
 

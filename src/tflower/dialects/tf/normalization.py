@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import fresh_shape, is_channels_first, same_type
+from tflower.dialects.tf import windows
+from tflower.dialects.tf.formulas import at_least_float32
+from tflower.dialects.tf.support import fresh_shape, is_channels_first, same_type, sizes
 from tflower.ir import Op, OpDef, Other, Type, Value, Values, composite
 
 _STATISTICS = ("y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2", "reserve_space_3")
@@ -63,3 +65,18 @@ def Standardize(x: Value, *, axes: tuple[int, ...], epsilon: float) -> Value:
     """Zero mean and unit variance over `axes`: layer normalisation without its scale and offset."""
     centred = x - tf.Mean(x, axes, keep_dims=True)
     return centred * tf.Rsqrt(tf.Mean(tf.Square(centred), axes, keep_dims=True) + epsilon)
+
+
+def channel_window_sum(x: Value, radius: int) -> Value:
+    """Each channel of an image, added to its neighbours up to `radius` away."""
+    channels = sizes(x)[-1]
+    radius = min(radius, max(channels - 1, 0)) if isinstance(channels, int) else radius
+    windows.check_unrolled([2 * radius + 1])
+    padded = tf.Pad(x, [[0, 0]] * 3 + [[radius, radius]])
+    return tf.AddN([tf.Slice(padded, [0, 0, 0, start], [-1, -1, -1, channels]) for start in range(2 * radius + 1)])
+
+
+@composite(infer=same_type)
+def LRN(input: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5) -> Value:
+    x = at_least_float32(tf.with_rank(input, 4))
+    return tf.cast(x * (channel_window_sum(x * x, depth_radius) * alpha + bias) ** -beta, input.dtype)

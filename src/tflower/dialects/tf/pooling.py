@@ -13,7 +13,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.support import channels_last, from_channels_last, ints, shape_of_rank, sizes
 from tflower.errors import Unsupported
-from tflower.ir import Array, Index, OpDef, Type, Value, composite, dtypes
+from tflower.ir import Array, Index, OpDef, Type, Value, composite
 
 Ints = Sequence[int]
 
@@ -30,7 +30,9 @@ def _combined(combine: Any, x: Array, filler: Any, window: Ints, strides: Ints, 
 
 
 def _maximum(x: Array, *, window: Ints, strides: Ints, padding: str) -> Any:
-    return _combined(np.maximum, x, tf.extreme(dtypes.from_numpy(x.dtype), highest=False), window, strides, padding)
+    """TensorFlow starts from the lowest finite number, and passes over NaN."""
+    lowest = tf.finite_limit(x.dtype, highest=False)
+    return np.fmax(_combined(np.fmax, x, lowest, window, strides, padding), lowest)
 
 
 def _average(x: Array, *, window: Ints, strides: Ints, padding: str) -> Any:
@@ -55,10 +57,8 @@ def _pool(
     pool: OpDef[Value], x: Value, ksize: Ints, strides: Ints, padding: str, data_format: str, explicit: Ints = ()
 ) -> Value:
     rank = len(data_format)
-    x, amounts = (
-        channels_last(tf.with_rank(x, rank), data_format, rank),
-        windows.padding_of(padding, explicit, data_format),
-    )
+    x = channels_last(tf.with_rank(x, rank), data_format, rank)
+    amounts = windows.padding_of(padding, explicit, data_format)
     depth = data_format.index("C")
     if pool is PoolMax and len(ksize) == len(strides) == rank and ksize[depth] > 1:
         return from_channels_last(_over_channels(x, ksize, strides, ksize[depth]), data_format, rank)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.formulas import computed
 from tflower.dialects.tf.support import shape_from
-from tflower.ir import Array, Block, Builder, DType, Effect, Index, Op, OpDef, Session, Type, Value
-from tflower.ir.module import Return
+from tflower.ir import Array, DType, Effect, Index, Op, OpDef, Session, Type, Value
 
 
 def _sample_type(shape: Index, *, dtype: DType, seed: int = 0, seed2: int = 0) -> Type:
@@ -23,10 +23,8 @@ def _generator(name: str, stateless: str) -> OpDef[Value]:
         state_name = f"random state of {op.location}"
         used = session.resources.get(state_name, 0)
         session.resources[state_name] = used + int(shape.prod()) * tf.WORDS_RESERVED
-        with Builder(block := Block(), location=op.location):
-            counter = np.array([used, stream], np.uint64)
-            block.insert(Op(Return, [getattr(tf, stateless)(shape, np.array([key]), counter, tf.PHILOX, dtype=dtype)]))
-        return Session().run(block)
+        counter = np.array([used, stream], np.uint64)
+        return computed(lambda: [getattr(tf, stateless)(shape, np.array([key]), counter, tf.PHILOX, dtype=dtype)])
 
     return OpDef(_sample_type, name=name, infer=_sample_type, evaluate=evaluate, effect=Effect.READS)
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from tflower.dialects.tf.formulas import widened
 from tflower.dialects.tf.support import axis_index, fresh_shape
 from tflower.ir import Array, DType, Index, OpDef, Type, Value, dtypes
 
 Axes = tuple[int, ...]
 
 
-def _reduced_type(input: Value, reduction_indices: Index, *, keep_dims: bool = False) -> Type:
+def reduced_type(input: Value, reduction_indices: Index, *, keep_dims: bool = False) -> Type:
     if reduction_indices.constant is None:
         count = reduction_indices.type.size
         if keep_dims or count == 1:
@@ -31,7 +32,7 @@ def _reduction(name: str, reduce: Callable[[Array, Axes], Any], symbolic: bool =
         result = reduce(input, axes)
         return np.expand_dims(result, axes) if keep_dims else result
 
-    return OpDef(_reduced_type, name=name, infer=_reduced_type, evaluate=evaluate, symbolic=symbolic)
+    return OpDef(reduced_type, name=name, infer=reduced_type, evaluate=evaluate, symbolic=symbolic)
 
 
 def _accumulator(x: Array) -> Any:
@@ -41,7 +42,9 @@ def _accumulator(x: Array) -> Any:
 
 def _mean(x: Array, axes: Axes) -> Any:
     count = int(np.prod([x.shape[axis] for axis in axes]))
-    if x.dtype.kind in "iu":
+    if x.dtype.kind == "u":
+        return x.sum(axes, np.uint64) // count
+    if x.dtype.kind == "i":
         total = x.sum(axes, np.int64)
         return np.sign(total) * (abs(total) // count)
     return x.sum(axes, _accumulator(x)) / count
@@ -55,6 +58,13 @@ def extreme(dtype: DType, highest: bool) -> Any:
     return np.inf if highest else -np.inf
 
 
+def finite_limit(dtype: np.dtype[Any], highest: bool) -> Any:
+    """Like `extreme`, but the last float before infinity."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).max if highest else np.iinfo(dtype).min
+    return np.nextafter(np.array(np.inf if highest else -np.inf, dtype), np.zeros((), dtype))
+
+
 Sum = _reduction("Sum", lambda x, axes: x.sum(axes, _accumulator(x)), symbolic=True)
 Prod = _reduction("Prod", lambda x, axes: x.prod(axes, _accumulator(x)), symbolic=True)
 Mean = _reduction("Mean", _mean)
@@ -65,12 +75,18 @@ Any_ = _reduction("Any", lambda x, axes: x.any(axes))  # the plain name would hi
 
 
 def _position_type(input: Value, dimension: Index, *, output_type: DType = dtypes.int64) -> Type:
-    return Type(output_type, None if input.type.shape is None else _reduced_type(input, dimension).shape)
+    return Type(output_type, None if input.type.shape is None else reduced_type(input, dimension).shape)
 
 
-def _position(name: str, find: Callable[[Array, int], Any]) -> OpDef[Value]:
-    return OpDef(_position_type, name=name, infer=_position_type, evaluate=lambda x, axis: find(x, int(axis.item())))
+def _position(name: str, highest: bool) -> OpDef[Value]:
+    def evaluate(input: Array, dimension: Array) -> Any:
+        """TensorFlow passes over NaN."""
+        if input.dtype.kind in "fV":
+            input = np.where(np.isnan(input), -np.inf if highest else np.inf, widened(input))
+        return (np.argmax if highest else np.argmin)(input, int(dimension.item()))
+
+    return OpDef(_position_type, name=name, infer=_position_type, evaluate=evaluate)
 
 
-ArgMax = _position("ArgMax", np.argmax)
-ArgMin = _position("ArgMin", np.argmin)
+ArgMax = _position("ArgMax", highest=True)
+ArgMin = _position("ArgMin", highest=False)

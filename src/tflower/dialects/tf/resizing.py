@@ -69,9 +69,11 @@ def _cubic_taps(axis: int, old: Extent, new: Extent, **sampling: bool) -> tuple[
 
 def _area_taps(axis: int, old: Extent, new: Extent, *, align_corners: bool) -> tuple[Value, Value]:
     outputs, scale = f32(iota(new)), _scale(old, new, align_corners)
+    scale = tf.SelectV2(scale > 0, scale, 1)  # one pixel, with aligned corners
     start, end = outputs * scale, (outputs + 1) * scale
     inputs = tf.Floor(start) + f32(trailing(iota(extent(tf.Ceil(scale)) + 1), 1))
     overlap = tf.Maximum(tf.Minimum(inputs + 1, end) - tf.Maximum(inputs, start), 0)
+    inputs = tf.Minimum(inputs, tf.Ceil(end) - 1)  # a tap without weight must not bring in another pixel's NaN
     return clamp(i32(inputs), 0, old - 1), overlap / scale
 
 
@@ -85,6 +87,14 @@ def _lanczos(distance: Value, radius: float) -> Value:
     return tf.SelectV2(distance <= 1e-3, 1, radius * tf.Sin(angle) * tf.Sin(angle / radius) / (angle * angle))
 
 
+def _gaussian(x: Value) -> Value:
+    return tf.Exp(-2 * x * x)
+
+
+def _box(x: Value) -> Value:
+    return 0.5 + 0.5 * tf.Sign(0.5 - x)
+
+
 def _mitchell(x: Value) -> Value:
     return tf.SelectV2(x < 1, (7 / 6 * x - 2) * x * x + 8 / 9, ((-7 / 18 * x + 2) * x - 10 / 3) * x + 16 / 9)
 
@@ -93,8 +103,8 @@ _KERNELS: dict[str, tuple[float, Callable[[Value], Value]]] = {  # the radius, a
     "lanczos1": (1, partial(_lanczos, radius=1)),
     "lanczos3": (3, partial(_lanczos, radius=3)),
     "lanczos5": (5, partial(_lanczos, radius=5)),
-    "gaussian": (1.5, lambda x: tf.Exp(-2 * x * x)),
-    "box": (1, lambda x: 0.5 + 0.5 * tf.Sign(0.5 - x)),
+    "gaussian": (1.5, _gaussian),
+    "box": (1, _box),
     "triangle": (1, lambda x: 1 - x),
     "keyscubic": (2, partial(_cubic, a=-0.5)),
     "mitchellcubic": (2, _mitchell),

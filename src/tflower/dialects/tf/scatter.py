@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from tflower.dialects.tf.extents import (
     true_positions,
     zeros,
 )
-from tflower.dialects.tf.support import Extent, product, same_type, shape_from, sizes, static
+from tflower.dialects.tf.support import Extent, index_depth, product, same_type, shape_from, sizes, static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Effect, Index, Op, OpDef, Other, Type, Value, composite, dims, dtypes, primitive
 
@@ -36,7 +37,10 @@ def _require_valid_indices(bad_indices_policy: str) -> None:
 def ScatterNd(indices: Index, updates: Value, shape: Index, *, bad_indices_policy: str = "") -> Type:
     """Zeros, to which each update is added at its index."""
     _require_valid_indices(bad_indices_policy)
-    return Type(updates.dtype, shape_from(shape))
+    result = shape_from(shape)
+    if result is not None and indices.type.shape and isinstance(indices.shape[-1], int):
+        index_depth(indices, len(result))
+    return Type(updates.dtype, result)
 
 
 @ScatterNd.evaluator
@@ -58,8 +62,9 @@ def _product(tensor: Value, rows: Value, updates: Value) -> Value:
     return tf.UnsortedSegmentProd(updates, rows, length(tensor))
 
 
-def _extreme(pick: OpDef[Value], pick_among: OpDef[Value], tensor: Value, rows: Value, updates: Value) -> Value:
+def _extreme(tensor: Value, rows: Value, updates: Value, highest: bool) -> Value:
     """An empty segment is the last finite number, which must not replace an infinity."""
+    pick, pick_among = (tf.Maximum, tf.UnsortedSegmentMax) if highest else (tf.Minimum, tf.UnsortedSegmentMin)
     touched = tf.segment_sizes(rows, length(tensor)) > 0
     picked = pick(tensor, pick_among(updates, rows, length(tensor)))
     return tf.SelectV2(trailing(touched, tensor.rank - 1), picked, tensor)
@@ -80,14 +85,14 @@ _SCATTERS: dict[str, _Scatter] = {
     "Sub": lambda tensor, *updates: tensor - _summed(tensor, *updates),
     "Mul": lambda tensor, *updates: tensor * _product(tensor, *updates),
     "Div": lambda tensor, *updates: tensor / _product(tensor, *updates),
-    "Max": lambda *operands: _extreme(tf.Maximum, tf.UnsortedSegmentMax, *operands),
-    "Min": lambda *operands: _extreme(tf.Minimum, tf.UnsortedSegmentMin, *operands),
+    "Max": partial(_extreme, highest=True),
+    "Min": partial(_extreme, highest=False),
 }
 
 
 def _scatter_at(kind: str, tensor: Value, indices: Value, updates: Value) -> Value:
     """The last axis of `indices` holds coordinates. As in XLA, a scalar update goes to every place."""
-    depth, shape = static(indices.shape[-1], "index depth"), sizes(tensor)
+    depth, shape = index_depth(indices, tensor.rank), sizes(tensor)
     if not updates.rank and (spread := [*sizes(indices)[:-1], *shape[depth:]]):
         updates = tf.BroadcastTo(updates, spread)
     rows = flat_positions(indices, shape[:depth])

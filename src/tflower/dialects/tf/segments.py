@@ -1,4 +1,4 @@
-"""Reducing the rows that share an id, and counting values. Rows with a negative id are dropped."""
+"""Reducing the rows that share an id. Rows with a negative id are dropped."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, extent, flat, i32, iota, length, take, trailing
+from tflower.dialects.tf.extents import collapsed, extent, flat, i32, length, take, trailing
 from tflower.dialects.tf.support import Extent, shape_from, sizes
-from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, Index, OpDef, Other, Type, Value, composite, const, dims
+from tflower.errors import InvalidModel
+from tflower.ir import Array, Index, OpDef, Type, Value, composite, const, dims
 
 _Reduce = Callable[[Value, Value, Extent], Value]
 
@@ -19,12 +19,6 @@ _Reduce = Callable[[Value, Value, Extent], Value]
 def _segments_type(data: Value, segment_ids: Index, num_segments: Index) -> Type:
     (count,) = shape_from(num_segments) or [dims.fresh()]
     return Type(data.dtype, [count, *data.shape[segment_ids.rank :]])
-
-
-def _finite_limit(dtype: np.dtype[Any], highest: bool) -> Any:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).max if highest else np.iinfo(dtype).min
-    return np.nextafter(np.array(np.inf if highest else -np.inf, dtype), np.zeros((), dtype))
 
 
 def _evaluator(combine: np.ufunc, empty: Callable[[np.dtype[Any]], Any]) -> Callable[..., Array]:
@@ -44,8 +38,8 @@ def _primitive(name: str, combine: np.ufunc, empty: Callable[[np.dtype[Any]], An
 
 
 # An empty segment of a maximum or minimum is the dtype's last finite number, not an infinity.
-UnsortedSegmentMax = _primitive("UnsortedSegmentMax", np.maximum, lambda dtype: _finite_limit(dtype, highest=False))
-UnsortedSegmentMin = _primitive("UnsortedSegmentMin", np.minimum, lambda dtype: _finite_limit(dtype, highest=True))
+UnsortedSegmentMax = _primitive("UnsortedSegmentMax", np.maximum, lambda dtype: tf.finite_limit(dtype, highest=False))
+UnsortedSegmentMin = _primitive("UnsortedSegmentMin", np.minimum, lambda dtype: tf.finite_limit(dtype, highest=True))
 UnsortedSegmentProd = _primitive("UnsortedSegmentProd", np.multiply, lambda dtype: 1)
 
 
@@ -147,53 +141,6 @@ SparseSegmentSqrtNWithNumSegments = _sparse_counted("SparseSegmentSqrtN", _sqrt_
 SparseSegmentSumGrad = _sparse_gradient("SparseSegmentSum", 0)
 SparseSegmentMeanGrad = _sparse_gradient("SparseSegmentMean", 1)
 SparseSegmentSqrtNGrad = _sparse_gradient("SparseSegmentSqrtN", 0.5)
-
-
-def _bins(
-    values: Value, size: Value, weights: Value, binary: bool, rows: Value | None = None, count: Extent = 1
-) -> Value:
-    """Values from `size` up are not counted. Empty weights mean ones. With `rows`, each row has its own bins."""
-    width, ids = extent(size), flat(values)
-    in_range = ids < tf.cast(i32(width), ids.dtype)
-    places = tf.SelectV2(in_range, i32(ids) if rows is None else i32(ids) + i32(rows) * width, -1)
-    if binary or 0 in weights.shape:
-        counts = segment_sizes(places, count * width)
-        totals = tf.cast(tf.Minimum(counts, 1) if binary else counts, weights.dtype)
-    else:
-        weights = flat(weights)
-        if weights.type.size is None and weights.shape != ids.shape:  # they may turn out to be empty
-            weights = tf.Slice(tf.PadV2(weights, [[0, length(ids)]], 1), [0], [length(ids)])
-        totals = UnsortedSegmentSum(weights, places, count * width)
-    return totals if rows is None else tf.Reshape(totals, [count, width])
-
-
-@composite
-def Bincount(arr: Index, size: Index, weights: Value) -> Value:
-    return _bins(arr, size, weights, binary=False)
-
-
-@composite
-def DenseBincount(input: Index, size: Index, weights: Value, *, binary_output: bool = False) -> Value:
-    if input.rank < 2:
-        return _bins(input, size, weights, binary_output)
-    rows = flat(tf.BroadcastTo(trailing(iota(length(input)), 1), sizes(input)))
-    return _bins(input, size, weights, binary_output, rows, length(input))
-
-
-@composite
-def SparseBincount(
-    indices: Other, values: Index, dense_shape: Other, size: Index, weights: Value, *, binary_output: bool = False
-) -> Value:
-    if dense_shape.type.size is None:
-        raise Unsupported("the rank of its sparse operand is not known")
-    if dense_shape.type.size == 1:
-        return _bins(values, size, weights, binary_output)
-    return _bins(values, size, weights, binary_output, indices[:, 0], extent(dense_shape[0]))
-
-
-@composite
-def RaggedBincount(splits: Other, values: Index, size: Index, weights: Value, *, binary_output: bool = False) -> Value:
-    return _bins(values, size, weights, binary_output, row_of_each(splits, length(values)), length(splits) - 1)
 
 
 def row_of_each(splits: Value, total: Extent) -> Value:

@@ -208,7 +208,12 @@ def Transpose(x: Value, perm: Index) -> Type:
 
 @primitive(evaluate=lambda input, shape: np.broadcast_to(input, [int(size) for size in shape.flat]), symbolic=True)
 def BroadcastTo(input: Value, shape: Index) -> Type:
-    return Type(input.dtype, shape_from(shape))
+    result, given = Type(input.dtype, shape_from(shape)), input.type.sizes
+    if result.sizes is not None and given is not None:
+        pairs = zip(reversed(given), reversed(result.sizes), strict=False)
+        if len(given) > len(result.sizes) or any(old not in (-1, 1, new) and new != -1 for old, new in pairs):
+            raise InvalidModel(f"{input.type} does not broadcast to {result}")
+    return result
 
 
 @composite

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import fresh_shape, shape_of_rank, static
+from tflower.dialects.tf.support import fresh_shape, shape_of_rank
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, dims, dtypes, elements, primitive
+
+_OPEN = object()  # a bound that is left out; None is one that is not known
 
 
 @primitive(symbolic=True)
@@ -17,11 +19,13 @@ def Slice(input: Value, begin: Index, size: Index) -> Type:
     starts, lengths = elements(begin), elements(size)
     if starts is None or lengths is None:
         return Type(input.dtype, fresh_shape(input.rank))
+    if not starts.shape == lengths.shape == (starts.size,):
+        raise InvalidModel("its begin and size must be vectors of one length")
     shape: list[Dim] = []
     for whole, start, length in zip(shape_of_rank(input, len(starts)), starts, lengths, strict=True):
         if length == -1 and start is not None:
             length = whole - start
-        shape.append(dims.fresh() if length is None or length == -1 else length)
+        shape.append(dims.fresh() if length is None or (isinstance(length, int) and length < 0) else length)
     return Type(input.dtype, shape)
 
 
@@ -88,12 +92,14 @@ def StridedSlice(
     starts, stops, steps = elements(begin), elements(end), elements(strides)
     if starts is None or stops is None or steps is None:
         return Type(input.dtype)
+    if not starts.shape == stops.shape == steps.shape == (starts.size,):
+        raise InvalidModel("its begin, end and strides must be vectors of one length")
     shape: list[Dim] = []
     axes = iter(input.shape)
-    for kind, at, has_begin, has_end in slice_steps(op, input.rank, static(begin.shape[0], "subscript length")):
+    for kind, at, has_begin, has_end in slice_steps(op, input.rank, starts.size):
         whole = 1 if kind == "new" else next(axes)
         if kind == "range":
-            bounds = (starts[at] if has_begin else "", stops[at] if has_end else "", steps[at])
+            bounds = (starts[at] if has_begin else _OPEN, stops[at] if has_end else _OPEN, steps[at])
             shape.append(dims.fresh() if None in bounds else _range_size(whole, *bounds))
         elif kind != "index":
             shape.append(whole)
@@ -101,12 +107,11 @@ def StridedSlice(
 
 
 def _range_size(whole: Dim, start: Any, stop: Any, step: Any) -> Dim:
-    """An open end is the empty string."""
     if step == 0:
         raise InvalidModel("its stride is 0")
-    if all(isinstance(part, int | str) for part in (whole, start, stop, step)):
-        return len(range(*slice(*[None if p == "" else p for p in (start, stop, step)]).indices(static(whole, ""))))
-    if (step == 1 and start in ("", 0) and stop in ("", whole)) or (start, stop, step) == ("", "", -1):
+    if isinstance(whole, int) and all(isinstance(part, int) or part is _OPEN for part in (start, stop, step)):
+        return len(range(whole)[None if start is _OPEN else start : None if stop is _OPEN else stop : step])
+    if (step == 1 and start in (_OPEN, 0) and stop in (_OPEN, whole)) or (start, stop, step) == (_OPEN, _OPEN, -1):
         return whole
     return dims.derived("slice", whole, start, stop, step)
 

@@ -16,7 +16,7 @@ from tflower.ir import Array, DType, Index, OpDef, Type, Value, composite, const
 
 Parts = tuple[Value, Value]  # real and imaginary
 _LONGEST_DIRECT = 128  # a longer transform is split, to keep its matrices small
-_LONGEST = 1 << 22
+MAX_TRANSFORM_LENGTH = 1 << 22
 
 
 def _phases(turns: Array, period: int) -> Array:
@@ -69,6 +69,11 @@ def _chirp_dft(real: Value, imag: Value, length: int) -> Parts:
     return _times((real[:, :length], imag[:, :length]), chirp)
 
 
+def _check_length(length: int) -> None:
+    if not 0 < length <= MAX_TRANSFORM_LENGTH:
+        raise Unsupported(f"its transform must have 1 to {MAX_TRANSFORM_LENGTH:,} points")
+
+
 def _spectrum_types(x: Value) -> list[Type]:
     return [Type(x.dtype, [*x.shape[:-1], x.shape[-1] // 2 + 1])] * 2
 
@@ -82,8 +87,7 @@ def _real_dft(x: Array) -> Any:
 def RealDft(x: Value) -> list[Value]:
     """The first n // 2 + 1 bins of the transform along the last axis."""
     length = static(x.shape[-1], "transform length")
-    if length > _LONGEST:
-        raise Unsupported(f"its transform is longer than {_LONGEST} points")
+    _check_length(length)
     bins, rows = length // 2 + 1, tf.Reshape(x, [-1, length])
     parts = _matrix_dft(rows, None, length, bins) if length <= _LONGEST_DIRECT else _dft(rows, None, length)
     return [tf.Reshape(part[:, :bins], [*sizes(x)[:-1], bins]) for part in parts]
@@ -99,6 +103,8 @@ def _mirrored(real: Value, imag: Value, length: int | Value) -> Parts:
 
 def _along(real: Value, imag: Value, axis: int, inverse: bool) -> Parts:
     """The complex transform along one axis, from those of the two parts."""
+    if real.shape[axis] == 0:
+        return real, imag
     if inverse:
         imag, real = _along(imag, real, axis, inverse=False)
         count = tf.cast(tf.Shape(real)[axis], real.dtype)
@@ -111,8 +117,6 @@ def _along(real: Value, imag: Value, axis: int, inverse: bool) -> Parts:
 
 
 def _halves(x: Value) -> Parts:
-    if x.shape[-1] == 0:
-        raise Unsupported("its transform has no points")
     real, imag = RealDft(x)
     return real, imag
 
@@ -143,8 +147,10 @@ def _last_axes(x: Value, count: int) -> range:
 
 def _lengths(fft_length: Value, count: int) -> list[int]:
     lengths = ints(fft_length, "transform length")
-    if len(lengths) != count or min(lengths) < 1:
+    if len(lengths) != count:
         raise InvalidModel(f"{lengths} are not the lengths of a {count}-dimensional transform")
+    for length in lengths:
+        _check_length(length)
     return lengths
 
 

@@ -1,4 +1,4 @@
-"""What the type rules and bodies of several families share."""
+"""For type rules and bodies: common result types, checked reading of shapes and axes, and channel layouts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tflower.dialects import tf
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Dim, Dims, Op, Tensor, Type, Value, dims, elements
 from tflower.ir.tensors import reshaped
-from tflower.ir.types import broadcast_shapes
+from tflower.ir.types import MAX_RANK, broadcast_shapes
 
 Extent = int | Value  # a number where it is known, else an int32 scalar that is computed at run time
 MAX_INTS = 1 << 20  # in an operand that lists axes or sizes
@@ -36,6 +36,8 @@ def broadcast_type(x: Value, y: Value) -> Type:
 
 def axis_index(axis: Any, rank: int) -> int:
     """An axis counted from the front."""
+    if axis is None:  # the `item` of a constant that is not one number
+        raise InvalidModel("its axis must be one number")
     if not -rank <= axis < rank:
         raise InvalidModel(f"axis {axis} is out of range for rank {rank}")
     return int(axis) % rank
@@ -60,6 +62,21 @@ def shape_of_rank(x: Value, rank: int) -> Dims:
 
 def fresh_shape(rank: int) -> Dims:
     return tuple(dims.fresh() for _ in range(rank))
+
+
+def rank_from(shape: Value) -> int:
+    """How many axes a vector of sizes describes."""
+    (length,) = shape_of_rank(shape, 1)
+    if (rank := static(length, "number of dimensions")) > MAX_RANK:
+        raise InvalidModel(f"it describes {rank:,} dimensions, and the limit is {MAX_RANK}")
+    return rank
+
+
+def index_depth(indices: Value, rank: int) -> int:
+    """How many coordinates lie along the last axis of `indices`, which point into a tensor of this rank."""
+    if not indices.rank or (depth := static(indices.shape[-1], "index depth")) > rank:
+        raise InvalidModel(f"{indices.type} are not indices into a tensor of rank {rank}")
+    return depth
 
 
 def shape_from(vector: Value) -> Dims | None:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, flat, i32, take, trailing
 from tflower.errors import InvalidModel, Unsupported
+from tflower.formats.files import read_bytes
 from tflower.ir import (
     Array,
     DType,
@@ -20,11 +20,8 @@ from tflower.ir import (
     Other,
     PartialShape,
     Session,
-    Tensor,
     Type,
     Value,
-    composite,
-    const,
     dims,
     dtypes,
     primitive,
@@ -118,7 +115,15 @@ def _entry_shape(table_handle: Value) -> tuple[int, ...] | None:
     return table_handle.op.attributes.get("value_shape", _SCALAR).sizes or ()
 
 
+def _check_dtypes(table_handle: Value, keys: Value, values: Value) -> None:
+    if (table := table_handle.op) is not None and table.definition in TABLE_HANDLES:
+        held = table["key_dtype"], table["value_dtype"]
+        if held != (keys.dtype, values.dtype):
+            raise InvalidModel(f"its table maps {held[0]} to {held[1]}, not {keys.dtype} to {values.dtype}")
+
+
 def _found_type(table_handle: Other, keys: Other, default_value: Value) -> Type:
+    _check_dtypes(table_handle, keys, default_value)
     entry = () if default_value.type.shape == () else _entry_shape(table_handle)
     if keys.type.shape is None or entry is None:
         return Type(default_value.dtype)
@@ -134,7 +139,8 @@ def _find(table: Table, keys: Array, default_value: Array) -> Array:
     return np.array(found, default_value.dtype).reshape(shape)
 
 
-def _fills(table_handle: Other, keys: Other, values: Other) -> None: ...
+def _fills(table_handle: Other, keys: Other, values: Other) -> None:
+    _check_dtypes(table_handle, keys, values)
 
 
 def _initialize(table: Table, keys: Array, values: Array) -> None:
@@ -167,11 +173,8 @@ def _fills_from_text(
 def _lines(path: bytes) -> list[bytes]:
     if not isinstance(path, AssetPath):
         raise Unsupported(f"it reads {os.fsdecode(path)!r}, which is not one of the model's assets")
-    try:
-        with open(path, "rb") as file:
-            return [line.replace(b"\r", b"").removesuffix(b"\n") for line in file]
-    except OSError as error:
-        raise InvalidModel(f"cannot read the vocabulary {os.fsdecode(path)}: {error.strerror}") from error
+    text = read_bytes(os.fsdecode(path)).replace(b"\r", b"")
+    return text.removesuffix(b"\n").split(b"\n") if text else []
 
 
 def _initialize_from_text(
@@ -237,41 +240,3 @@ def LookupTableRemoveV2(table_handle: Other, keys: Other) -> None: ...
 def _remove(table: Table, keys: Array) -> None:
     for key in keys.ravel().tolist():
         table.entries.pop(key, None)
-
-
-_DENSE_SPAN = 1024  # integer keys are looked up directly if they span this many values, or 4 for each key
-_COMPARED_KEYS = 64  # the most strings that a key is compared with one by one
-
-
-def _positions(keys: Array, *, vocabulary: Tensor, session: Session | None) -> Array:
-    cache: dict[Any, Any] = {} if session is None else session.resources
-    if vocabulary not in cache:
-        cache[vocabulary] = {key: number for number, key in enumerate(vocabulary.array().tolist(), 1)}
-    numbers = cache[vocabulary]
-    return np.array([numbers.get(key, 0) for key in keys.ravel().tolist()], np.int32).reshape(keys.shape)
-
-
-@composite(dialect="tflower", infer=lambda keys: keys.type.with_dtype(dtypes.int32), evaluate=_positions)
-def VocabularyNumber(keys: Value, *, vocabulary: Tensor, table: int) -> Value:
-    """Each key's place in a sorted vocabulary without repeats, counted from 1. A key that is not there gives 0.
-
-    `table` tells the vocabularies of a module apart.
-    """
-    words, queries = vocabulary.array(), flat(keys)
-    if not words.size:
-        return tf.Fill(tf.Shape(keys), const(0))
-    if keys.dtype is dtypes.string:
-        if words.size > _COMPARED_KEYS:
-            raise Unsupported("it looks strings up in a table")
-        numbers = tf.Sum(i32(tf.Equal(trailing(queries, 1), const(words))) * np.arange(1, words.size + 1), 1)
-        return tf.Reshape(numbers, tf.Shape(keys))
-    low, high = words[0].item(), words[-1].item()
-    if keys.dtype.is_integer and high - low < max(_DENSE_SPAN, 4 * words.size):
-        direct = np.zeros(high - low + 1, np.int32)
-        direct[words - low] = np.arange(1, words.size + 1)
-        nearest = clamp(queries, low, high)
-        numbers = take(const(direct), i32(nearest - low))
-    else:
-        numbers = flat(tf.UpperBound(const(words[None]), queries[None]))
-        nearest = take(const(np.concatenate([words[:1], words])), numbers)
-    return tf.Reshape(tf.SelectV2(tf.Equal(nearest, queries), numbers, 0), tf.Shape(keys))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from tflower.ir import Array, Dim
 
 Pairs = Sequence[tuple[int, int]]
 Padding = str | Pairs  # "SAME", "VALID", or the amounts before and after each spatial axis
+MAX_UNROLLED_TAPS = 4096
 
 
 def spatial(values: Sequence[Any], data_format: str, what: str, neutral: Any = 1) -> tuple[Any, ...]:
@@ -46,10 +48,17 @@ def positions(sizes: Sequence[Dim], window: Sequence[Dim], strides: Sequence[int
     if padding == "SAME":
         return [(size + stride - 1) // stride for size, stride in zip(sizes, strides, strict=True)]
     added = [0] * len(sizes) if isinstance(padding, str) else [sum(pair) for pair in padding]
-    counts = [(n + extra - w + s) // s for n, extra, w, s in zip(sizes, added, window, strides, strict=True)]
-    if any(isinstance(count, int) and count < 0 for count in counts):
-        raise InvalidModel(f"its window {list(window)} is larger than its input {list(sizes)}")
-    return counts
+    return [window_count(n + extra, w, s) for n, extra, w, s in zip(sizes, added, window, strides, strict=True)]
+
+
+def window_count(size: Any, window: Any, stride: int) -> Any:
+    """How many windows fit. TensorFlow divides toward zero, so it gives 0 for some that are too large."""
+    reach = size - window + stride
+    if not isinstance(reach, int):
+        return reach // stride
+    if reach <= -stride:
+        raise InvalidModel(f"its window of {window} is larger than its input of {size}")
+    return max(reach, 0) // stride
 
 
 def padding_amounts(sizes: Sequence[int], window: Sequence[int], strides: Sequence[int], padding: Padding) -> Pairs:
@@ -72,3 +81,9 @@ def taps(
 
 def pad_spatially(x: Array, amounts: Pairs, value: Any = 0) -> Array:
     return np.pad(x, [(0, 0), *amounts, (0, 0)], constant_values=value) if np.any(amounts) else x
+
+
+def check_unrolled(window: Sequence[int]) -> None:
+    """For a body that builds a few ops for each place in the window."""
+    if not 0 < math.prod(window) <= MAX_UNROLLED_TAPS:
+        raise Unsupported(f"its window must have 1 to {MAX_UNROLLED_TAPS:,} places")

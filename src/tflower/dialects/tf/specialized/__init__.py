@@ -3,6 +3,7 @@
 from tflower.dialects.tf.specialized.audio import *
 from tflower.dialects.tf.specialized.bessel import *
 from tflower.dialects.tf.specialized.colours import *
+from tflower.dialects.tf.specialized.counting import *
 from tflower.dialects.tf.specialized.crosses import *
 from tflower.dialects.tf.specialized.ctc import *
 from tflower.dialects.tf.specialized.distributions import *

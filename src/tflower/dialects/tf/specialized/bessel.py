@@ -17,10 +17,9 @@ _NEAR = 2  # where the series of J, Y and K end; I's has no cancellation, and go
 
 def _hankel_amplitude(order: int, inverse: complex) -> complex:
     """K(x) * exp(x) * sqrt(2x / pi) at x = 1 / inverse. On the imaginary axis it gives J and Y."""
-    u = ((np.arange(140) + 0.5) / 20) ** 2
-    return complex(np.sum(np.exp(-u) * u**order * (1 + u * inverse / 2) ** (order - 0.5)) / 10) / math.gamma(
-        order + 0.5
-    )
+    u = ((np.arange(140) + 0.5) / 20) ** 2  # the midpoint rule in the root of u, up to where exp(-u) has vanished
+    integral = np.sum(np.exp(-u) * u**order * (1 + u * inverse / 2) ** (order - 0.5)) / 10
+    return complex(integral) / math.gamma(order + 0.5)
 
 
 def _growing_amplitude(order: int, inverse: float) -> float:
@@ -67,7 +66,7 @@ def _with_parity(x: Value, order: int, of_magnitude: Value) -> Value:
 
 
 def _of_positive(x: Value, at_zero: float, near: Value, far: Value) -> Value:
-    return piecewise((x < 0, math.nan), (tf.Equal(x, 0), at_zero), (x < _NEAR, near), otherwise=far)
+    return piecewise((x <= 0, at_zero), (x < _NEAR, near), otherwise=far)
 
 
 def _scaled_i(x: Value, order: int) -> Value:

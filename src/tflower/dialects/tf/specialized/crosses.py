@@ -43,11 +43,13 @@ def _bucket(hashes: Iterable[int], count: int) -> int:
 
 
 def _combiner(op: Op) -> Callable[[Sequence[Any]], Any]:
+    """TensorFlow goes by the type of the result, whatever `hashed_output` says."""
+
     def hashed(features: Sequence[Any]) -> int:
         words = [fingerprint(word) if isinstance(word, bytes) else word % 2**64 for word in (op["hash_key"], *features)]
         return _bucket(words, op["num_buckets"])
 
-    return hashed if op["hashed_output"] else partial(_joined, b"_X_")
+    return partial(_joined, b"_X_") if dtypes.string in (result.dtype for result in op.results) else hashed
 
 
 def _sparse_and_dense(attributes: Mapping[str, Any]) -> list[int]:

@@ -92,7 +92,7 @@ def CTCLoss(
     through = _forward(emitted, labels, ctc_merge_repeated) + mirrored(backward) - emitted
     through = tf.SelectV2(iota(length(labels, 1)) < counts[:, None], through, _NEVER)
     total = tf.CumulativeLogsumexp(through[0, :, :2], 1)[:, -1]
-    is_possible, counted = total > _NEVER / 2, durations > 0
+    is_possible, counted = ~(total <= _NEVER / 2), durations > 0
     if ignore_longer_outputs_than_inputs:
         rows = i32(tf.with_rank(labels_indices, 2)[:, 0])
         counted &= tf.UnsortedSegmentSum(tf.OnesLike(rows), rows, batch) <= durations

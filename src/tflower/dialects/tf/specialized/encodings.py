@@ -214,7 +214,7 @@ def _encode(points: Array, splits: Array, *, output_encoding: str, errors: str, 
             return chr(point)
         if errors == "strict":
             raise InvalidModel(f"{point} is not a Unicode character")
-        return chr(replacement_char)
+        return "" if errors == "ignore" else chr(replacement_char)
 
     texts = ["".join(map(character, points[start:end].tolist())) for start, end in pairwise(splits.tolist())]
     return np.array([text.encode(_codec(output_encoding)) for text in texts], object)

@@ -12,16 +12,13 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, f32, trailing
+from tflower.dialects.tf.formulas import round_half_away
 from tflower.dialects.tf.support import axis_index, same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Index, OpDef, Other, Value, Values, composite, const, dtypes
 
 _keeps_range = composite(folds=False, infer=same_type)
 _GRADIENTS = ("backprops_wrt_input", "backprop_wrt_min", "backprop_wrt_max")
-
-
-def round_half_away(x: Value) -> Value:
-    return tf.Sign(x) * tf.Floor(abs(x) + 0.5)
 
 
 class NudgedRange(NamedTuple):

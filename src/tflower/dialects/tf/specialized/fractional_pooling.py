@@ -37,10 +37,8 @@ def _shifted_edges(size: int, count: int, words: list[int]) -> Array:
 def _random_words(op: Op, first_step: int, steps: int) -> list[int]:
     key, counter = np.array([op["seed"]]), np.array([first_step, op["seed2"]])
     operands = [4 * steps], key.astype(np.uint64), counter.astype(np.uint64), PHILOX
-    words: list[int] = computed(lambda: [tf.StatelessRandomUniformFullIntV2(*operands, dtype=dtypes.uint32)])[
-        0
-    ].tolist()
-    return words
+    (words,) = computed(lambda: [tf.StatelessRandomUniformFullIntV2(*operands, dtype=dtypes.uint32)])
+    return list(words.tolist())
 
 
 def _edges(x: Value, op: Op) -> Iterator[Array]:

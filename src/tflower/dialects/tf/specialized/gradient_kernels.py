@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tflower.dialects import tf
+from tflower.dialects.tf.activations import SELU_ALPHA, SELU_SCALE
 from tflower.dialects.tf.extents import flat, i32, iota, true_positions
-from tflower.dialects.tf.support import is_channels_first, same_type, shape_from, static
+from tflower.dialects.tf.support import is_channels_first, rank_from, same_type, shape_from
 from tflower.ir import Index, Op, Other, Type, Value, composite, const, dtypes, elements
-
-_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 @composite(infer=same_type)
@@ -34,7 +33,7 @@ def EluGrad(gradients: Value, outputs: Value) -> Value:
 
 @composite(infer=same_type)
 def SeluGrad(gradients: Value, outputs: Value) -> Value:
-    return gradients * tf.SelectV2(outputs < 0, outputs + _SELU_SCALE * _SELU_ALPHA, _SELU_SCALE)
+    return gradients * tf.SelectV2(outputs < 0, outputs + SELU_SCALE * SELU_ALPHA, SELU_SCALE)
 
 
 @composite(infer=same_type)
@@ -47,33 +46,29 @@ def SoftsignGrad(gradients: Value, features: Value) -> Value:
     return gradients / tf.Square(abs(features) + 1)
 
 
-def _conjugate(y: Value) -> Value:
-    return tf.Conj(y) if y.dtype.kind == "complex" else y
-
-
 @composite(infer=same_type)
 def TanhGrad(y: Value, dy: Value) -> Value:
-    return dy * _conjugate(1 - y * y)
+    return dy * (1 - y * y)
 
 
 @composite(infer=same_type)
 def SigmoidGrad(y: Value, dy: Value) -> Value:
-    return dy * _conjugate(y * (1 - y))
+    return dy * (y * (1 - y))
 
 
 @composite(infer=same_type)
 def SqrtGrad(y: Value, dy: Value) -> Value:
-    return dy * 0.5 / _conjugate(y)
+    return dy * 0.5 / tf.conjugated(y)
 
 
 @composite(infer=same_type)
 def RsqrtGrad(y: Value, dy: Value) -> Value:
-    return dy * -0.5 * _conjugate(y * y * y)
+    return dy * -0.5 * tf.conjugated(y * y * y)
 
 
 @composite(infer=same_type)
 def ReciprocalGrad(y: Value, dy: Value) -> Value:
-    return -dy * _conjugate(y * y)
+    return -dy * tf.conjugated(y * y)
 
 
 @composite(infer=same_type)
@@ -94,7 +89,7 @@ def BiasAddGrad(out_backprop: Value, *, data_format: str = "NHWC") -> Value:
 @composite(outputs=("r0", "r1"))
 def BroadcastGradientArgs(s0: Value, s1: Value) -> list[Value]:
     """For each of two shapes, the axes along which it has size 1; none if the shapes are equal."""
-    lengths = [static(shape.shape[0], "operands' ranks") for shape in (s0, s1)]
+    lengths = [rank_from(shape) for shape in (s0, s1)]
     known = [elements(shape) for shape in (s0, s1)]
     if known[0] is not None and known[1] is not None and None not in known[0] and list(known[0]) == list(known[1]):
         return [const([], s0.dtype)] * 2

@@ -28,7 +28,7 @@ def matrix_row(a: Value, index: Value) -> Value:
 
 
 def adjoint_of(a: Value) -> Value:
-    return tf.Conj(tf.Transpose(a, [*range(a.rank - 2), a.rank - 1, a.rank - 2]))
+    return tf.conjugated(tf.Transpose(a, [*range(a.rank - 2), a.rank - 1, a.rank - 2]))
 
 
 def identity_like(a: Value, rows: Extent, columns: Extent) -> Value:
@@ -246,7 +246,7 @@ def TridiagonalSolve(
 def BandedTriangularSolve(matrix: Value, rhs: Value, *, lower: bool = True, adjoint: bool = False) -> Value:
     reach = static(matrix.shape[-2], "number of bands") - 1
     if not reach:
-        return rhs / (adjoint_of(matrix) if adjoint else tf.Conj(adjoint_of(matrix)))
+        return rhs / (adjoint_of(matrix) if adjoint else tf.conjugated(adjoint_of(matrix)))
     offsets = [-reach, 0] if lower else [0, reach]
     full = tf.MatrixDiagV3(matrix, offsets, -1, -1, const(0, matrix.dtype), align="LEFT_RIGHT")
     return MatrixTriangularSolve(full, rhs, lower=lower, adjoint=adjoint)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import clamp, collapsed, extent, flat, i32, iota, length, take, trailing
+from tflower.dialects.tf.extents import clamp, collapsed, flat, i32, iota, length, summed_into, take, trailing
+from tflower.dialects.tf.formulas import larger
 from tflower.dialects.tf.support import Extent, product, sizes, static
 from tflower.ir import DType, Index, Value, composite, const, dtypes
 
@@ -37,9 +38,9 @@ def _axis(size: Extent, taps: int, stride: int, rate: int, padding: str) -> tupl
     """How many places a window takes along an axis, and the padding before and after it."""
     span = (taps - 1) * rate + 1
     if windows.padding_of(padding, (), "NHWC") != "SAME":
-        return (size + stride - span) // stride, 0, 0
+        return larger(windows.window_count(size, span, stride), 0), 0, 0
     count = (size + stride - 1) // stride
-    total = extent(tf.Maximum(i32((count - 1) * stride + span - size), 0))
+    total = larger((count - 1) * stride + span - size, 0)
     return count, total // 2, total - total // 2
 
 
@@ -111,6 +112,7 @@ def Dilation2D(input: Value, filter: Value, *, strides: Ints, rates: Ints, paddi
     steps, gaps = _spatial(strides, input, "strides"), _spatial(rates, input, "rates")
     if gaps == (1, 1) and filter.tensor is not None and not filter.tensor.array().any():
         return tf.MaxPool(input, ksize=[1, *window, 1], strides=strides, padding=padding)
+    windows.check_unrolled(window)
     axes = [_axis(*each, padding) for each in zip(sizes(input)[1:3], window, steps, gaps, strict=True)]
     padded = tf.PadV2(input, [(0, 0), *((before, after) for _, before, after in axes), (0, 0)], -math.inf)
 
@@ -136,17 +138,13 @@ def _element_numbers(image: Value, found: _Windows, taps: Value, include_batch: 
     return numbers + trailing(iota(batch) * (height * width * channels), 2) if include_batch else numbers
 
 
-def _summed_into(like: Value, gradients: Value, numbers: Value) -> Value:
-    return tf.Reshape(tf.ScatterNd(trailing(flat(numbers), 1), flat(gradients), [product(sizes(like))]), sizes(like))
-
-
 @composite
 def Dilation2DBackpropInput(
     input: Value, filter: Value, out_backprop: Value, *, strides: Ints, rates: Ints, padding: str
 ) -> Value:
     found = _dilation_windows(input, filter, strides, rates, padding)
     numbers = _element_numbers(input, found, _best_taps(_raised(input, filter, found)), include_batch=True)
-    return _summed_into(input, out_backprop, numbers)
+    return summed_into(input, out_backprop, numbers)
 
 
 @composite
@@ -154,7 +152,7 @@ def Dilation2DBackpropFilter(
     input: Value, filter: Value, out_backprop: Value, *, strides: Ints, rates: Ints, padding: str
 ) -> Value:
     taps = _best_taps(_raised(input, filter, _dilation_windows(input, filter, strides, rates, padding)))
-    return _summed_into(filter, out_backprop, taps * length(filter, 2) + iota(length(filter, 2)))
+    return summed_into(filter, out_backprop, taps * length(filter, 2) + iota(length(filter, 2)))
 
 
 @composite(outputs=("output", "argmax"))
@@ -188,4 +186,4 @@ def MaxPoolGradWithArgmax(
 ) -> Value:
     batch, *image = sizes(input)
     numbers = i32(argmax) if include_batch_in_index else i32(argmax) + trailing(iota(batch) * product(image), 3)
-    return _summed_into(input, grad, numbers)
+    return summed_into(input, grad, numbers)

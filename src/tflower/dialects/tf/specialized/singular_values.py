@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.diagonals import matrix_sizes
+from tflower.dialects.tf.diagonals import matrix_sizes, require_matrices
 from tflower.dialects.tf.extents import iota
 from tflower.dialects.tf.formulas import anywhere, repeat, require_real, smaller
 from tflower.dialects.tf.specialized.linalg import adjoint_of, householder, identity_like, matrix_column, matrix_row
@@ -79,6 +79,7 @@ def _swept(steps: int, step: Any, state: Sequence[Value]) -> list[Value]:
 
 
 def pseudo_inverse(a: Value) -> Value:
+    require_real(a)
     *_, height, width = matrix_sizes(a)
     scale = _scale(a)
     both = _orthogonalized(tf.ConcatV2([a / scale, identity_like(a, width, width)], a.rank - 2), height)
@@ -89,16 +90,28 @@ def pseudo_inverse(a: Value) -> Value:
 
 
 def _shorter_side(a: Value) -> dims.Dim:
+    require_matrices(a)
     height, width = a.shape[-2:]
-    return (
-        min(height, width) if isinstance(height, int) and isinstance(width, int) else dims.derived("min", height, width)
-    )
+    if isinstance(height, int) and isinstance(width, int):
+        return min(height, width)
+    return dims.derived("min", height, width)
+
+
+def _finite_part(a: Array) -> tuple[Array, Array]:
+    """LAPACK fails on NaN or infinity. Gives zeros for such matrices, and factors that are NaN for them, else 1."""
+    is_finite = np.isfinite(a).all((-2, -1), keepdims=True)
+    return np.where(is_finite, a, 0), np.where(is_finite, 1, np.nan)
+
+
+def _singular_values(a: Array) -> Any:
+    a, factors = _finite_part(a)
+    return np.linalg.svd(a, compute_uv=False) * factors[..., 0]
 
 
 @composite(
     dialect="tflower",
     infer=lambda a: Type(a.dtype, [*a.shape[:-2], _shorter_side(a)]),
-    evaluate=lambda a: np.linalg.svd(a, compute_uv=False),
+    evaluate=_singular_values,
 )
 def SingularValues(a: Value) -> Value:
     *_, height, width = matrix_sizes(a)
@@ -114,8 +127,9 @@ def _vector_types(a: Value, *, full_matrices: bool) -> list[Type]:
 
 
 def _singular_vectors(a: Array, *, full_matrices: bool) -> Any:
+    a, factors = _finite_part(a)
     u, _, v = np.linalg.svd(a, full_matrices)
-    return u, v.swapaxes(-1, -2).conj()
+    return u * factors, v.swapaxes(-1, -2).conj() * factors
 
 
 @composite(dialect="tflower", outputs=("u", "v"), infer=_vector_types, evaluate=_singular_vectors)

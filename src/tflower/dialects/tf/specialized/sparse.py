@@ -10,18 +10,14 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import extent, flat, flat_positions, i32, iota, length, take, trailing, true_positions
 from tflower.dialects.tf.segments import UnsortedSegmentMax, UnsortedSegmentSum, zero_when_empty
-from tflower.dialects.tf.support import Extent, axis_index, ints, product, shape_from, static
+from tflower.dialects.tf.support import Extent, axis_index, ints, product, rank_from, shape_from
 from tflower.ir import Index, OpDef, Other, Type, Value, composite, const, dtypes
 
 _SPARSE = ("output_indices", "output_values", "output_shape")
 
 
-def _rank(shape: Value) -> int:
-    return static(shape.shape[0], "sparse operand's rank")
-
-
 def _extents(shape: Value) -> list[Extent]:
-    return [extent(shape[axis]) for axis in range(_rank(shape))]
+    return [extent(shape[axis]) for axis in range(rank_from(shape))]
 
 
 def _column(indices: Value, axis: int) -> Value:
@@ -71,7 +67,7 @@ def SparseFillEmptyRows(indices: Other, values: Value, dense_shape: Other, defau
     is_empty = tf.Equal(tf.segment_sizes(rows, extent(dense_shape[0])), 0)
     empty_rows = true_positions(is_empty)
     order, count = tf.ascending_order(tf.ConcatV2([rows, empty_rows], 0)), length(values)
-    added = trailing(tf.cast(empty_rows, dtypes.int64), 1) * np.eye(1, _rank(dense_shape))
+    added = trailing(tf.cast(empty_rows, dtypes.int64), 1) * np.eye(1, rank_from(dense_shape))
     return [
         take(tf.ConcatV2([indices, added], 0), order),
         take(tf.ConcatV2([values, flat(default_value)], 0), tf.Minimum(order, count)),
@@ -82,7 +78,7 @@ def SparseFillEmptyRows(indices: Other, values: Value, dense_shape: Other, defau
 
 @composite(outputs=("output_indices", "output_values"))
 def SparseReorder(input_indices: Other, input_values: Value, input_shape: Other) -> tuple[Value, Value]:
-    order = _order(input_indices, _rank(input_shape))
+    order = _order(input_indices, rank_from(input_shape))
     return take(input_indices, order), take(input_values, order)
 
 
@@ -97,7 +93,7 @@ def SparseSlice(indices: Index, values: Other, shape: Index, start: Index, size:
 def SparseConcat(
     indices: list[Other], values: list[Value], shapes: list[Other], *, concat_dim: int
 ) -> tuple[Value, Value, Value]:
-    rank = _rank(shapes[0])
+    rank = rank_from(shapes[0])
     along = np.arange(rank) == axis_index(concat_dim, rank)
     offsets = tf.ConcatOffset(concat_dim, shapes)
     moved = tf.ConcatV2([part + offset for part, offset in zip(indices, offsets, strict=True)], 0)
@@ -108,7 +104,7 @@ def SparseConcat(
 
 @composite(outputs=_SPARSE, count=lambda op: 3 * op["num_split"])
 def SparseSplit(split_dim: Index, indices: Index, values: Other, shape: Index, *, num_split: int) -> list[Value]:
-    rank = _rank(shape)
+    rank = rank_from(shape)
     along = np.arange(rank) == axis_index(ints(split_dim, "axis")[0], rank)
     starts = [shape // num_split * part + tf.Minimum(shape % num_split, part) for part in range(num_split + 1)]
     parts = [
@@ -123,8 +119,7 @@ def SparseTensorDenseMatMul(
     a_indices: Index, a_values: Value, a_shape: Index, b: Value, *, adjoint_a: bool = False, adjoint_b: bool = False
 ) -> Value:
     b = tf.ConjugateTranspose(b, [1, 0]) if adjoint_b else tf.with_rank(b, 2)
-    if adjoint_a and a_values.dtype.kind == "complex":
-        a_values = tf.Conj(a_values)
+    a_values = tf.conjugated(a_values) if adjoint_a else a_values
     outer, inner = (1, 0) if adjoint_a else (0, 1)
     terms = take(b, _column(a_indices, inner)) * trailing(tf.with_rank(a_values, 1), 1)
     return tf.ScatterNd(trailing(_column(a_indices, outer), 1), terms, [extent(a_shape[outer]), length(b, 1)])
@@ -140,7 +135,7 @@ def _with_dense(name: str, combine: Callable[[Value, Value], Value]) -> OpDef[Va
     def combined(sp_indices: Other, sp_values: Value, sp_shape: Other, dense: Value) -> Value:
         if dense.rank:
             last = tf.Shape(dense, out_type=dtypes.int64) - 1  # an axis of size 1 broadcasts
-            dense = tf.GatherNd(dense, tf.Minimum(sp_indices[:, _rank(sp_shape) - dense.rank :], last))
+            dense = tf.GatherNd(dense, tf.Minimum(sp_indices[:, rank_from(sp_shape) - dense.rank :], last))
         return combine(sp_values, dense)
 
     return combined
@@ -178,7 +173,7 @@ SparseReduceMax = _reduction("Max", zero_when_empty(UnsortedSegmentMax))
 def SparseSoftmax(sp_indices: Other, sp_values: Value, sp_shape: Other) -> Value:
     """Like TensorFlow, gives the values in row-major order."""
     indices, values = SparseReorder(sp_indices, sp_values, sp_shape)
-    rows, count = _groups(indices, _extents(sp_shape), {_rank(sp_shape) - 1})
+    rows, count = _groups(indices, _extents(sp_shape), {rank_from(sp_shape) - 1})
     powers = tf.Exp(values - take(UnsortedSegmentMax(values, rows, count), rows))
     return powers / take(UnsortedSegmentSum(powers, rows, count), rows)
 

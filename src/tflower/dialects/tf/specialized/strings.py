@@ -53,7 +53,7 @@ def StringSplitV2(input: Value, sep: Value, *, maxsplit: int = -1) -> list[Type]
 
 @StringSplitV2.evaluator
 def _split(input: Array, sep: Array, *, maxsplit: int) -> Any:
-    rows = [text.split(sep.item() or None, maxsplit or -1) for text in input]
+    rows = [text.split(sep.item() or None, maxsplit) if maxsplit else [text] for text in input]
     if not sep.item() and maxsplit > 0:  # what is left after the last split counts even when empty
         rows = [[*row, b""] if len(row) == maxsplit else row for row in rows]
     return sparse_rows(rows)
@@ -66,9 +66,7 @@ def StringJoin(inputs: list[Value], *, separator: Text = "") -> Type:
 
 @primitive
 def ReduceJoin(inputs: Value, reduction_indices: Index, *, keep_dims: bool = False, separator: Text = "") -> Type:
-    assert tf.Sum.infer is not None
-    reduced: Type = tf.Sum.infer.function(inputs, reduction_indices, keep_dims=keep_dims)
-    return reduced
+    return tf.reduced_type(inputs, reduction_indices, keep_dims=keep_dims)
 
 
 @ReduceJoin.evaluator
@@ -139,9 +137,9 @@ def _substring(text: bytes, position: int, count: int, unit: str) -> bytes:
     if abs(position) > len(starts):
         raise InvalidModel(f"position {position} is outside the string {text[:40]!r}")
     first = position if position >= 0 else position + len(starts)
-    start, end = (
-        starts[at] if at < len(starts) else len(text) for at in (first, first + count if count >= 0 else len(starts))
-    )
+    if count < 0:  # it means the rest in bytes, but nothing in characters
+        count = len(starts) if unit == "BYTE" else 0
+    start, end = (starts[at] if at < len(starts) else len(text) for at in (first, first + count))
     return text[start:end]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32, trailing
+from tflower.dialects.tf.formulas import round_half_away
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, axis_index, same_type
 from tflower.errors import InvalidModel, Unsupported
@@ -149,7 +150,7 @@ def _hybrid_product(
     scales, inverses = tf.SelectV2(is_flat, 1, scales), tf.SelectV2(is_flat, 0, inverses)
     below, above = (end / tf.cast(scales, dtypes.float64) for end in (low, low + span))
     zeros = tf.ClipByValue(tf.SelectV2(128 - below < 127 + above, -128 - below, 127 - above), *_INT8)
-    zeros = i32(tf.Sign(zeros) * tf.Floor(abs(zeros) + 0.5))
+    zeros = i32(round_half_away(zeros))
     sums = contract(
         tf.ClipByValue(_rounded(lhs * inverses) + zeros, *_INT8) - zeros, _centred(rhs, rhs_zero_points, axis)
     )

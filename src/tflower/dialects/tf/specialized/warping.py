@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, collapsed, extent, f32, i32, iota, length, take, trailing
+from tflower.dialects.tf.formulas import round_half_away
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.errors import InvalidModel
 from tflower.ir import DType, Index, Other, Value, composite, const, dtypes
@@ -152,7 +153,7 @@ def ImageProjectiveTransformV3(
         return take(pixels, tf.SelectV2(inside, first_pixels + i32(row) * width + i32(column), 0))
 
     if interpolation == "NEAREST":
-        return read(tf.round_half_away(y), tf.round_half_away(x))
+        return read(round_half_away(y), round_half_away(x))
     top, left = tf.Floor(y), tf.Floor(x)
     upper, lower = (
         trailing(left + 1 - x, 1) * f32(read(row, left)) + trailing(x - left, 1) * f32(read(row, left + 1))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import extent, flat, iota
+from tflower.dialects.tf.extents import extent, iota, summed_into
 from tflower.dialects.tf.formulas import larger
 from tflower.dialects.tf.support import (
     Extent,
@@ -24,11 +23,10 @@ from tflower.dialects.tf.support import (
     sizes,
     static,
 )
-from tflower.errors import Unsupported
 from tflower.ir import Index, Op, Type, Value, composite
 
 Ints = Sequence[int]
-_MOST_TAPS = 1024
+_TIE = 1e-5  # how close to the maximum TensorFlow's three-dimensional gradient counts as equal
 
 
 class _Axis(NamedTuple):
@@ -62,8 +60,7 @@ def _axes(op: Op, image: Sequence[Extent], gradient: Value, window: Ints, stride
 
 def _taps(x: Value, axes: list[_Axis], filler: Any = 0) -> list[Value]:
     """For each place in the window, in row-major order, what it sees from every position."""
-    if math.prod(axis.window for axis in axes) > _MOST_TAPS:
-        raise Unsupported(f"its window has more than {_MOST_TAPS} places")
+    windows.check_unrolled([axis.window for axis in axes])
     amounts = [[axis.before, larger(axis.reach - axis.size - axis.before, 0)] for axis in axes]
     padded = tf.PadV2(x, [[0, 0], *amounts, [0, 0]], filler)
     batch, *_, channels = sizes(x)
@@ -164,16 +161,20 @@ def DepthwiseConv2dNativeBackpropInput(
     return _outgoing(op, result)
 
 
+def _pooled_taps(op: Op, x: Value, gradient: Value, ksize: Ints, strides: Ints) -> tuple[list[Value], list[Value]]:
+    """For each place in the window, the elements that it sees, and their positions in the flattened image."""
+    shape = sizes(x)
+    axes = _axes(op, shape[1:-1], gradient, windows.spatial(ksize, op["data_format"], "windows"), strides)
+    return _taps(x, axes, tf.extreme(x.dtype, highest=False)), _taps(tf.Reshape(iota(product(shape)), shape), axes)
+
+
 def _max_pool_gradient(op: Op, input: Value, grad: Value, ksize: Ints, strides: Ints) -> Value:
     """All of a window's gradient goes to its first maximum."""
     x, gradient = _incoming(op, input), _incoming(op, grad)
-    shape = sizes(x)
-    axes = _axes(op, shape[1:-1], gradient, windows.spatial(ksize, op["data_format"], "windows"), strides)
-    places = tf.Reshape(iota(product(shape)), shape)
-    (best, winner), *others = zip(_taps(x, axes, -math.inf), _taps(places, axes), strict=True)
+    (best, winner), *others = zip(*_pooled_taps(op, x, gradient, ksize, strides), strict=True)
     for value, place in others:
         best, winner = tf.Maximum(best, value), tf.SelectV2(value > best, place, winner)
-    return _outgoing(op, tf.Reshape(tf.UnsortedSegmentSum(flat(gradient), flat(winner), product(shape)), shape))
+    return _outgoing(op, summed_into(x, gradient, winner))
 
 
 @composite(infer=same_type)
@@ -197,7 +198,11 @@ def MaxPool3DGrad(
     orig_input: Value, orig_output: Value, grad: Value, *, ksize: Ints, strides: Ints, padding: str,
     data_format: str = "NDHWC", op: Op,
 ) -> Value:  # fmt: skip
-    return _max_pool_gradient(op, orig_input, grad, ksize, strides)
+    """Unlike in two dimensions, each place that is as good as the maximum gets all of the window's gradient."""
+    x, best, gradient = (_incoming(op, each) for each in (orig_input, orig_output, grad))
+    values, places = _pooled_taps(op, x, gradient, ksize, strides)
+    shares = [tf.SelectV2(abs(value - best) < _TIE, gradient, 0) for value in values]
+    return _outgoing(op, summed_into(x, tf.Pack(shares), tf.Pack(places)))
 
 
 def _average_pool_gradient(op: Op, input_shape: Value, grad: Value) -> Value:

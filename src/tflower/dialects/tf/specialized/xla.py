@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
+from tflower.dialects.tf.formulas import larger
 from tflower.dialects.tf.support import Extent, same_type, sizes
 from tflower.errors import InvalidModel
 from tflower.ir import Index, Type, Value, composite
@@ -37,10 +38,6 @@ def XlaSetBound(input: Value, bound: Value) -> Value:
     return input
 
 
-def _at_least_zero(amount: Extent) -> Extent:
-    return max(amount, 0) if isinstance(amount, int) else tf.Maximum(amount, 0)
-
-
 def spaced_out(
     x: Value, filler: Value, low: Sequence[Extent], high: Sequence[Extent], inner: Sequence[Extent]
 ) -> Value:
@@ -51,12 +48,12 @@ def spaced_out(
             amounts = [[0, gap if each == axis + 1 else 0] for each in range(x.rank + 1)]
             shape[axis] *= gap + 1
             x = tf.Reshape(tf.PadV2(tf.ExpandDims(x, axis + 1), amounts, filler), shape)
-            shape[axis] = _at_least_zero(shape[axis] - gap)
+            shape[axis] = larger(shape[axis] - gap, 0)
             x = tf.Slice(x, [0] * x.rank, shape)
     kept = [size + before + after for size, before, after in zip(sizes(x), low, high, strict=True)]
-    grown = [[_at_least_zero(before), _at_least_zero(after)] for before, after in zip(low, high, strict=True)]
+    grown = [[larger(before, 0), larger(after, 0)] for before, after in zip(low, high, strict=True)]
     if any(amount != 0 for pair in grown for amount in pair):
         x = tf.PadV2(x, grown, filler)
     if all(isinstance(amount, int) and amount >= 0 for amount in (*low, *high)):
         return x
-    return tf.Slice(x, [_at_least_zero(-before) for before in low], kept)
+    return tf.Slice(x, [larger(-before, 0) for before in low], kept)

@@ -1,14 +1,8 @@
-"""The UniformQuantized ops are bit-equal to TensorFlow's kernels."""
+"""The UniformQuantized ops round as TensorFlow's kernels do, so the tolerance is far below one level."""
 
-import numpy as np
-import pytest
 from tensorflow.core.util.quantization.uniform_quant_ops_attr_pb2 import UniformQuantizedConvolutionDimensionNumbersAttr
 
-from tests.ops.graphs import record
 from tests.ops.table import noise, program, x
-from tests.oracle import assert_matches
-from tests.runtimes import engine_for
-from tflower import readers
 
 CHANNELS_LAST = UniformQuantizedConvolutionDimensionNumbersAttr(
     input_feature_dimension=3, input_spatial_dimensions=[1, 2], kernel_input_feature_dimension=2,
@@ -65,29 +59,28 @@ def clip(tf, a, axis):
 
 def product(tf, a, axis, op, kernel, feature_axis=1, **geometry):
     rhs = {"rhs": stored(tf, noise(*kernel)), **parameters("rhs_", 8, axis), **geometry}
+    if op.endswith("Hybrid"):
+        return getattr(tf.raw_ops, op)(lhs=a, Tout=tf.float32, **rhs)
     sides = parameters("lhs_", 8) | parameters("output_", 32, -1 if axis == -1 else feature_axis)
-    quantized = getattr(tf.raw_ops, op)(lhs=stored(tf, a), Tout=tf.qint32, **rhs, **sides)
-    if "batch_group_count" in geometry:
-        return exact(tf, quantized)
-    return exact(tf, quantized), getattr(tf.raw_ops, f"{op}Hybrid")(lhs=a, Tout=tf.float32, **rhs)
+    return exact(tf, getattr(tf.raw_ops, op)(lhs=stored(tf, a), Tout=tf.qint32, **rhs, **sides))
 
 
-def convolution(name, **how):
-    return program(name, product, a=x(2, 6, 5, 4), op="UniformQuantizedConvolution", **how)
+def products(op, a, kinds=("", "Hybrid"), **how):
+    return [program(op + kind, product, tolerance=1e-6, a=a, op=op + kind, **how) for kind in kinds]
 
 
-ROWS = [
+def convolutions(**how):
+    return products("UniformQuantizedConvolution", x(2, 6, 5, 4), **how)
+
+
+CASES = [
     *[
-        program(f"{f.__name__}{axis}", f, a=x(3, 4), axis=axis)
+        program(f.__name__, f, tolerance=1e-6, a=x(3, 4), axis=axis)
         for f in (round_trip, requantize, add, clip)
         for axis in (-1, 1)
     ],
-    *[
-        program(f"dot{axis}", product, a=x(3, 7), axis=axis, op="UniformQuantizedDot", kernel=(7, 4))
-        for axis in (-1, 1)
-    ],
-    convolution(
-        "same",
+    *[row for axis in (-1, 1) for row in products("UniformQuantizedDot", x(3, 7), axis=axis, kernel=(7, 4))],
+    *convolutions(
         axis=3,
         kernel=(3, 2, 4, 4),
         feature_axis=3,
@@ -95,27 +88,10 @@ ROWS = [
         window_strides=[2, 1],
         dimension_numbers=CHANNELS_LAST,
     ),
-    convolution(
-        "dilated",
-        axis=0,
-        kernel=(4, 3, 2, 2),
-        padding="SAME",
-        lhs_dilation=[2, 3],
-        rhs_dilation=[2, 1],
-        feature_group_count=2,
+    *convolutions(
+        axis=0, kernel=(4, 3, 2, 2), padding="SAME", lhs_dilation=[2, 3], rhs_dilation=[2, 1], feature_group_count=2
     ),
-    convolution(
-        "explicit", axis=-1, kernel=(4, 6, 2, 2), padding="EXPLICIT", explicit_padding=[1, 0, 2, 1], batch_group_count=2
+    *convolutions(
+        kinds=[""], axis=-1, kernel=(4, 6, 2, 2), padding="EXPLICIT", explicit_padding=[1, 0, 2, 1], batch_group_count=2
     ),
 ]
-
-
-@pytest.mark.parametrize("target", ["numpy", "stablehlo"])
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
-def test_matches_tensorflow(row, target, tmp_path):
-    truth = record(row, dynamic=True)
-    (tmp_path / "graph.pb").write_bytes(truth.graph_def)
-    engine = engine_for(readers.read(tmp_path / "graph.pb", truth.options), target, tmp_path)
-    for actual, expected in zip(engine.run("serving_default", truth.feed).values(), truth.expected, strict=True):
-        assert np.ptp(expected) > 0
-        assert_matches(actual, expected, 1e-6)

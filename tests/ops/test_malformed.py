@@ -1,0 +1,48 @@
+"""An op from a damaged file gets an error that names the cause, before anything large is built."""
+
+import numpy as np
+import pytest
+
+from tests.programs import module_of
+from tflower import TflowerError
+from tflower.dialects import tf
+from tflower.ir import const, dtypes
+
+HUGE = 2**31 - 1
+WINDOW = {"strides": [1] * 4, "rates": [1] * 4, "padding": "SAME"}
+
+
+def longs(x):
+    return tf.cast(x, dtypes.int64)
+
+
+def table():
+    return tf.HashTableV2(key_dtype=dtypes.string, value_dtype=dtypes.float32)
+
+
+@pytest.mark.parametrize(
+    ("shape", "build", "message"),
+    [
+        ([2, 3], lambda x: tf.Unpack(x, num=HUGE), "do not match"),
+        (None, lambda x: tf.Unpack(x, num=2, axis=HUGE), "out of range"),
+        ([2, 3], lambda x: tf.SplitV(x, [1, 1], 1, num_split=2), "not the sizes of 2 parts"),
+        ([2, 3], lambda x: tf.ConcatV2([], 0), "nothing to join"),
+        ([2, 3], lambda x: tf.Tile(x, [1, -7]), "negative"),
+        ([2, 3], lambda x: tf.ConcatV2([x, x], [0, 1]), "one number"),
+        ([2, 3], lambda x: tf.BroadcastTo(x, [2, 4]), "does not broadcast"),
+        ([2, 3], lambda x: tf.Slice(x, [0, 0], [1]), "vectors of one length"),
+        ([2, 3], lambda x: tf.StridedSlice(x, [0], [1], [[1]]), "vectors of one length"),
+        ([2, 3], lambda x: tf.GatherV2(x, [0, 1], 1, batch_dims=HUGE), "batch dimensions"),
+        ([2, 3], lambda x: tf.GatherNd(x, [[0, 0, 0]]), "not indices into"),
+        ([3, HUGE], lambda x: tf.ScatterNd(longs(x), [1.0] * 3, np.int64([4])), "not indices into"),
+        ([HUGE], lambda x: tf.SparseReorder(np.int64([[0]]), [1.0], longs(x)), "limit is 64"),
+        ([2, 3], lambda x: tf.IRFFT(tf.Complex(x, x), [HUGE]), "1 to 4,194,304 points"),
+        ([1, 4, 4, 1], lambda x: tf.Dilation2D(x, tf.Fill([30000, 30000, 1], 1.0), **WINDOW), "1 to 4,096 places"),
+        ([3], lambda x: tf.Svd(x), "needs matrices"),
+        ([3], lambda x: tf.LookupTableFindV2(table(), x, const(0.0)), "maps string to float32"),
+        ([3], lambda x: tf.ClipByValue(tf.Complex(x, x), 0, 1), "real numbers"),
+    ],
+)
+def test_names_the_cause(shape, build, message):
+    with pytest.raises(TflowerError, match=message):
+        module_of(build, shape)

@@ -1,0 +1,39 @@
+"""Corners in which the NumPy engine follows TensorFlow, while a runtime may go its own way."""
+
+import numpy as np
+import pytest
+
+from tests.ops.cases.ctc import LABELS
+from tests.ops.graphs import record
+from tests.ops.table import case, fed, noise, x
+from tests.oracle import assert_matches
+from tflower import readers
+from tflower.engines.numpy import NumpyEngine
+
+NAN = np.nan
+HOLES = fed([[NAN, 1, 2], [1, NAN, 0], [1, 2, NAN], [NAN, NAN, NAN]])
+PIXELS = fed(np.float32([NAN, 1, 2, NAN, -np.inf, -np.inf]).reshape(1, 1, 6, 1))
+ROWS = [
+    *[case(op, input=HOLES, dimension=1) for op in ("ArgMax", "ArgMin")],
+    case("MaxPool", input=PIXELS, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="VALID"),
+    case("Mean", input=fed([[2**63, 2**63 - 4], [1, 4]], "uint64"), axis=1),
+    case("Conv2D", input=x(0, 7, 8, 4), filter=noise(3, 0, 4, 0), strides=[1, 1, 1, 1], padding="SAME"),
+    case(
+        "CTCLoss",
+        inputs=fed(noise(7, 3, 4) * np.float32([[1], [NAN], [1]])),
+        **LABELS,
+        sequence_length=[7, 4, 4],
+        pick=[0],
+    ),
+    case("Svd", input=fed(noise(2, 3, 3) * np.float32([[[1]], [[NAN]]])), compute_uv=False, pick=[0]),
+    case("StringSplitV2", input=fed([b" a b", b""]), sep=" ", maxsplit=0),
+]
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+def test_matches_tensorflow(row, tmp_path):
+    truth = record(row, dynamic=False)
+    (tmp_path / "graph.pb").write_bytes(truth.graph_def)
+    results = NumpyEngine(readers.read(tmp_path / "graph.pb", truth.options)).run("serving_default", truth.feed)
+    for actual, expected in zip(results.values(), truth.expected, strict=True):
+        assert_matches(actual, expected)
