@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+import signal
 import socket
 
 import pytest
@@ -19,13 +21,14 @@ def test_mixed_load_with_a_change_of_version(start, exported, tmp_path):
     assert float(metrics["tflower_batch_requests_sum"]) > float(metrics["tflower_batch_requests_count"])
 
 
-def test_sigterm_lets_a_request_in_progress_finish(start, exported):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_stopping_lets_a_request_in_progress_finish(start, exported, stop):
     flags = ["--model_name=m", f"--model_base_path={exported / 'half'}", "--rest_api_port=0", "--port=0"]
     with start(*flags) as server:
         body, connection = b'{"instances": [4]}', server.connection()
         connection.request("POST", "/v1/models/m:predict", body[:5], {"Content-Length": str(len(body))})
         assert server.rest("/healthz")[0] == 200  # so the first request has been seen
-        server.process.terminate()
+        server.process.send_signal(stop)
 
         def is_closed():
             with socket.socket() as probe:
@@ -35,6 +38,24 @@ def test_sigterm_lets_a_request_in_progress_finish(start, exported):
         connection.send(body[5:])
         assert json.load(connection.getresponse()) == {"predictions": [4.0]}
         assert server.process.wait(30) == 0
+
+
+def test_slow_and_endless_requests_are_cut_off(start, exported):
+    post = b"POST /v1/models/half:predict HTTP/1.1\r\n"
+    with start(exported / "half", *FREE_PORTS, "--rest_api_timeout_in_ms", 1000) as server:
+        idle = server.connection()
+        idle.request("POST", "/v1/models/half:predict", b'{"inputs": [4]}')
+        assert idle.getresponse().read()
+        requests = [(post, 408), (post + b"Content-Length: 9\r\n\r\n{", 408), (post + b"A: " + b"a" * 65_500, 431)]
+        clients = [socket.create_connection((LOOPBACK, server.rest_port), 30) for _ in requests]
+        for client, (sent, _) in zip(clients, requests, strict=True):
+            client.sendall(sent)
+        for client, (_, status) in zip(clients, requests, strict=True):
+            with client, client.makefile("rb") as answer:
+                assert re.match(rb'(?s)HTTP/1.1 %d .*\{"error":' % status, answer.read())
+        idle.request("POST", "/v1/models/half:predict", b'{"inputs": [4]}')
+        assert json.load(idle.getresponse()) == {"outputs": [4.0]}
+    assert not [line for line in server.lines if "Traceback" in line]
 
 
 def test_the_config_file_is_followed_unless_it_is_broken(start, exported, tmp_path):
@@ -74,6 +95,7 @@ def test_mistakes(failing, exported, tmp_path):
         for words, status, message in [
             ([], 2, "say what to serve"),
             ([tmp_path, "--workers", 0], 2, "not from 1"),
+            ([tmp_path, "--host", ""], 2, "--host is empty"),
             ([tmp_path], 1, "holds no SavedModel"),
             ([exported / "half", "--signature", "none"], 1, "'none'"),
             ([exported / "half", "--name", "a:b"], 1, "without '/' or ':'"),

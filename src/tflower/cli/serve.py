@@ -15,7 +15,7 @@ from tflower.errors import MissingExtra, UsageError
 from tflower.options import ReadOptions
 from tflower.serve.settings import ENGINES, GRPC_PORT, REST_PORT, Settings
 
-_EXTRA = ("grpc", "httptools", "orjson", "prometheus_client", "starlette", "uvicorn")
+_EXTRA = ("grpc", "httptools", "orjson", "prometheus_client", "simdjson", "starlette", "uvicorn")
 _USUAL = Settings()
 
 
@@ -60,6 +60,8 @@ def start_log() -> None:
 
 
 def _settings(flags: Namespace) -> Settings:
+    if not flags.host:  # such as an unset variable, which to a socket means every address
+        raise UsageError("--host is empty; to listen on every address, give 0.0.0.0")
     rest_port, grpc_port = flags.port, flags.grpc_port
     if flags.rest_api_port is not None:  # TensorFlow Serving's --port is gRPC's
         if None not in (rest_port, grpc_port):
@@ -77,6 +79,7 @@ def _settings(flags: Namespace) -> Settings:
         max_body_bytes=flags.max_body_bytes,
         max_tensor_bytes=flags.max_tensor_bytes,
         max_queue=flags.max_queue,
+        receive_seconds=flags.rest_api_timeout_in_ms / 1000,
         poll_seconds=flags.file_system_poll_wait_seconds,
         config_poll_seconds=flags.model_config_file_poll_wait_seconds,
     )
@@ -131,6 +134,8 @@ def _parser() -> ArgumentParser:
     add("--model_base_path", metavar="DIR", help="instead of MODEL_DIR")
     add("--model_config_file", metavar="FILE", help="several models, version policies and labels")
     add("--rest_api_port", type=port, metavar="N", help="with this, --port is gRPC's")
+    timeout, summary = round(_USUAL.receive_seconds * 1000), "for a request to arrive; default: %(default)s"
+    add("--rest_api_timeout_in_ms", type=size, default=timeout, metavar="N", help=summary)
     add("--file_system_poll_wait_seconds", type=_seconds, default=_USUAL.poll_seconds, metavar="S", help="0: never")
     add("--model_config_file_poll_wait_seconds", type=_seconds, default=0, metavar="S", help="default: never")
     add("--enable_batching", nargs="?", const="true", default="true", choices=["true", "false", "1", "0"])

@@ -109,10 +109,8 @@ class Lane:
             answers = _run_joined(calls) if len(calls) > 1 else [_run_in_pieces(calls[0])]
         except Exception as error:
             if len(calls) == 1:
-                refusal = as_refusal(error)
-                calls[0].answer.set_exception(
-                    Refusal(str(refusal), refusal.code)
-                )  # without the frames and their arrays
+                refusal = as_refusal(error)  # a copy of it holds none of the frames and their arrays
+                calls[0].answer.set_exception(Refusal(str(refusal), refusal.code))
                 return
         else:
             self._metrics.batches.observe(len(calls))

@@ -16,34 +16,61 @@ from tflower.errors import UsageError
 from tflower.formats import examples
 from tflower.ir import Array, DType, dtypes
 from tflower.ir.types import MAX_RANK
+from tflower.serve.json_numbers import Numbers, cut_out
 from tflower.serve.signatures import Allowance, Signature
 from tflower.serve.status import Refusal, quoted
 
+_MOST_VALUES = 1 << 22  # that become objects: each takes up to 100 bytes, and no other request is read meanwhile
 _ACCEPTED: dict[str, set[type]] = {
     "float": {float, int}, "int": {int}, "uint": {int}, "bool": {bool}, "string": {str, dict},
 }  # fmt: skip
 _JSON_NAMES = {
     float: "a decimal", int: "an integer", bool: "true or false", str: "a string", dict: "an object", list: "a list",
-    type(None): "null",
+    Numbers: "a list", type(None): "null",
 }  # fmt: skip
 
 
 def parse(body: bytes) -> dict[str, Any]:
-    """The protocol allows NaN and Infinity, which JSON and so the fast parser do not."""
-    try:
-        try:
-            document = orjson.loads(body)
-        except orjson.JSONDecodeError:
-            if b"NaN" not in body and b"Infinity" not in body:
-                raise
-            document = json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"JSON Parse error: {error}") from error
+    document = _loaded(body)
     if not isinstance(document, dict):
         raise Refusal(f"the request must be a JSON object, not {_JSON_NAMES[type(document)]}")
     if not isinstance(document.get("signature_name", ""), str):
         raise Refusal("'signature_name' must be a string")
     return document
+
+
+def parse_prediction(body: bytes) -> dict[str, Any]:
+    """As `parse`, but the inputs that are long arrays of numbers are `Numbers`."""
+    rest, arrays = cut_out(body)
+    try:
+        document = parse(rest)
+    except Refusal:
+        if not arrays:
+            raise
+        return parse(body)  # for the place of the fault in the text that was sent
+    instances = document.get("instances")
+    holders = [document, document.get("inputs"), *(instances if isinstance(instances, list) else ())] if arrays else []
+    for holder in holders:
+        if isinstance(holder, dict):
+            holder |= {
+                key: arrays.pop(mark) for key, mark in holder.items() if isinstance(mark, str) and mark in arrays
+            }
+    return parse(body) if arrays or not isinstance(document.get("signature_name", ""), str) else document
+
+
+def _loaded(text: bytes) -> Any:
+    """The protocol allows NaN and Infinity, which JSON and so the fast parser do not."""
+    if len(text) > _MOST_VALUES and sum(map(text.count, (b",", b"[", b"{"))) > _MOST_VALUES:
+        raise Refusal(f"the request is past the limit of {_MOST_VALUES:,} JSON values outside even arrays of numbers")
+    try:
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            if b"NaN" not in text and b"Infinity" not in text:
+                raise
+            return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"JSON Parse error: {error}") from error
 
 
 def read_inputs(document: dict[str, Any], signature: Signature, allowance: Allowance) -> dict[str, Array]:
@@ -68,6 +95,8 @@ def _is_base64(value: dict[str, Any]) -> bool:
 
 
 def _columns(instances: Any, signature: Signature) -> Any:
+    if isinstance(instances, Numbers):
+        return instances
     if not isinstance(instances, list) or not instances:
         raise signature.refusal("'instances' must be a list that is not empty")
     if not _is_named(first := instances[0]):
@@ -80,6 +109,23 @@ def _columns(instances: Any, signature: Signature) -> Any:
 
 
 def _array(value: Any, signature: Signature, name: str, allowance: Allowance) -> Array:
+    """`value` may be a column of the instances, of which only some are long."""
+    dtype, rows = signature.inputs[name].dtype, value if isinstance(value, list) else [value]
+    if Numbers not in set(map(type, rows)):
+        return _array_from_lists(value, signature, name, allowance)
+    if all(isinstance(row, Numbers) and row.shape == rows[0].shape for row in rows):
+        shape = [len(rows), *rows[0].shape] if rows is value else value.shape
+        signature.check_shape(name, shape)
+        allowance.check(name, shape, dtype.numpy.itemsize)
+        arrays = [array for row in rows if (array := row.read(dtype)) is not None]
+        if len(arrays) == len(rows):
+            allowance.spend(name, shape, dtype.numpy.itemsize)
+            return np.stack(arrays) if rows is value else arrays[0]
+    texts = b",".join(row.text if isinstance(row, Numbers) else json.dumps(row).encode() for row in rows)
+    return _array_from_lists(_loaded(b"[%b]" % texts if rows is value else texts), signature, name, allowance)
+
+
+def _array_from_lists(value: Any, signature: Signature, name: str, allowance: Allowance) -> Array:
     """Flattening a level at a time is quicker than NumPy's own walk, which would also take "1" or true for a number."""
     dtype, shape, items = signature.inputs[name].dtype, list[int](), [value]
     while (kinds := set(map(type, items))) == {list} and len(shape) < MAX_RANK:
@@ -96,11 +142,10 @@ def _array(value: Any, signature: Signature, name: str, allowance: Allowance) ->
         shape += [max(size, 0) for size in sizes[len(shape) :]]
     signature.check_shape(name, shape)
     allowance.spend(name, shape, dtype.numpy.itemsize)
+    elements = map(_bytes, items) if dtype is dtypes.string else items
     try:
         with np.errstate(over="ignore"):
-            return np.fromiter(
-                map(_bytes, items) if dtype is dtypes.string else items, dtype.numpy, len(items)
-            ).reshape(shape)
+            return np.fromiter(elements, dtype.numpy, len(items)).reshape(shape)
     except (OverflowError, ValueError) as error:
         raise signature.refusal(f"input {name!r} has a value that is not {dtype}: {error}") from error
 

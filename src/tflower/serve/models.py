@@ -102,8 +102,9 @@ class Models:
         self.update(configs, patient=False)
         for config in configs:
             serving = self._models[config.name].serving
-            if faults := [] if serving.versions else [each.status.error_message for each in serving.others.values()]:
-                raise InvalidModel(f"no version of {config.name!r} can be served: {faults[-1]}")
+            if serving.others and not serving.versions:
+                fault = serving.others[max(serving.others)].status.error_message
+                raise InvalidModel(f"no version of {config.name!r} can be served: {fault}")
             if not serving.versions:
                 wanted = "of the versions that its policy names" if _version_folders(config.base_path) else "SavedModel"
                 raise InvalidModel(f"{config.base_path} holds no {wanted}, directly or in a folder named by a number")
@@ -112,10 +113,10 @@ class Models:
 
     def update(self, configs: Sequence[api.ModelConfig], patient: bool = True) -> None:
         """If `patient`, a folder must look as it did last time, since it may still be being copied."""
-        names = self._models.keys() - {config.name for config in configs}
+        dropped = self._models.keys() - {config.name for config in configs}
         self._models = {config.name: self._models.get(config.name) or _Model(config.name) for config in configs}
-        if names:
-            log.info("no longer serving %s", ", ".join(sorted(names)))
+        if dropped:
+            log.info("no longer serving %s", ", ".join(sorted(dropped)))
             memory.release()
         for config in configs:
             self._update(self._models[config.name], config, patient)
@@ -180,10 +181,8 @@ class Models:
         self.metrics.loads.labels(model.name, "ok").inc()
         log.info("%s: version %d loaded in %.2f s", model.name, number, time.perf_counter() - started)
         for key, each in version.signatures.items():
-            manner = (
-                "one call at a time" if each.is_stateful else "batched" if each.has_independent_rows else "unbatched"
-            )
-            log.info("  %r: on %s, %s", key, each.runs_on, manner)
+            manner = "batched" if each.has_independent_rows else "unbatched"
+            log.info("  %r: on %s, %s", key, each.runs_on, "one call at a time" if each.is_stateful else manner)
         return version
 
 
@@ -205,5 +204,5 @@ def _listing(folder: str) -> Listing:
         for name in names:
             with suppress(OSError):  # it may go at any time
                 details = os.stat(path := os.path.join(parent, name))
-                found.append((path, details.st_size, details.st_ctime_ns))
+                found.append((path, details.st_size, max(details.st_ctime_ns, details.st_mtime_ns)))
     return sorted(found)

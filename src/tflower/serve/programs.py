@@ -43,7 +43,7 @@ Step = Callable[[Sequence[Any]], list[Any]]
 
 _TARGETS = {runtime: target for target, runtime in pipeline.RUNTIMES.items()}
 _KEY = "stage"
-_MOST_PLANS = 3
+_MOST_PLANS = 3  # each compiles every stage again
 # Copies of an engine use the cores better than threads inside one, but each packs its own weights. A large model has
 # large ops, which threads divide well.
 _COPIED_BYTES = 32 << 20

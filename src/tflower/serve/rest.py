@@ -91,15 +91,15 @@ async def _answer(models: Models, spec: api.ModelSpec, method: str, request: Req
         return json_tensors.dump(
             {"model_spec": _as_json(version.spec()) | {"version": str(version.number)}, "metadata": metadata}
         )
-    document = json_tensors.parse(await _body(request, models.settings.max_body_bytes))
+    limit = models.settings.max_body_bytes
     if method == "predict":
+        document = json_tensors.parse_prediction(await _body(request, limit))
         key, by_rows = document.get("signature_name", ""), "instances" in document
         signature = version.signature(key)
         given = json_tensors.read_inputs(document, signature, version.allowance())
         del document  # many times the size of its arrays, and the request may have to wait
         return json_tensors.write_outputs(await version.run(key, given), signature.outputs, by_rows)
-    examples = json_tensors.read_examples(document)
-    del document
+    examples = json_tensors.read_examples(json_tensors.parse(await _body(request, limit)))
     if method == "regress":
         return json_tensors.dump({"results": json_tensors.plain("", await version.regress(*examples))})
     rows = await version.classify(*examples)

@@ -16,6 +16,7 @@ from tflower.serve.status import Refusal, as_refusal, quoted
 from tflower.serve.versions import DEFAULT_KEY, unpacked
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
+_LONGEST_DETAILS = 4000  # bytes, once escaped; clients refuse headers of over 8 KB
 _SIGNATURE_DEF = "signature_def"
 
 
@@ -110,5 +111,5 @@ def _parsed(schema: Any, data: bytes) -> Any:
 
 def _report(refusal: Refusal, context: Any) -> api.Code:
     context.set_code(_CODES[refusal.code])
-    context.set_details(str(refusal).encode("ascii", "backslashreplace").decode()[:4000])
+    context.set_details(str(refusal).encode("ascii", "backslashreplace").decode()[:_LONGEST_DETAILS])
     return refusal.code

@@ -14,6 +14,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 
@@ -21,6 +23,7 @@ from tflower.engines.cores import CORES
 from tflower.errors import TflowerError
 from tflower.formats.tensorflow import serving_pb2 as api
 from tflower.serve import loading, memory, rest, rpc
+from tflower.serve.connections import Connection
 from tflower.serve.models import Models
 from tflower.serve.settings import GRPC_PORT, REST_PORT, Settings
 from tflower.serve.status import log
@@ -67,7 +70,7 @@ def serve(read_configs: Configs, settings: Settings, loader: loading.Loader = lo
 
 def _bound(host: str, port: int | None, usual: int, protocol: str) -> socket.socket | None:
     bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
-    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")  # Windows would share a taken port
     number = usual if port is None else port
     try:
         bound.bind((host, number))
@@ -91,7 +94,7 @@ async def _listen(models: Models, rest_socket: socket.socket | None, grpc_socket
         signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(told_to_stop.set))
     config = uvicorn.Config(
         rest.application(models),
-        http="httptools",
+        http=cast(Any, partial(Connection, seconds=models.settings.receive_seconds)),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -110,10 +113,14 @@ async def _listen(models: Models, rest_socket: socket.socket | None, grpc_socket
         except RuntimeError as error:
             raise TflowerError(f"cannot listen for gRPC on {address}") from error
         places.append(f"gRPC on {address}")
-    await grpc_server.start()
     if rest_socket is not None:
-        rest_socket.listen(config.backlog)
-        places.insert(0, f"REST on http://{_address(*rest_socket.getsockname()[:2])}")
+        address = _address(*rest_socket.getsockname()[:2])
+        try:
+            rest_socket.listen(config.backlog)
+        except OSError as error:  # another server bound it too while this one loaded, and was ready first
+            raise TflowerError(f"cannot listen for REST on {address}: {error.strerror}") from error
+        places.insert(0, f"REST on http://{address}")
+    await grpc_server.start()
     answering = asyncio.create_task(rest_server.serve([] if rest_socket is None else [rest_socket]))
     answering.add_done_callback(lambda _: told_to_stop.set())
     log.info("ready: %s", ", ".join(places))

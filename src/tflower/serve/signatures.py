@@ -50,10 +50,15 @@ class Allowance:
     def __init__(self, limit: int) -> None:
         self._limit = self._left = limit
 
-    def spend(self, name: str, shape: Sequence[int], element_bytes: int) -> None:
-        self._left -= math.prod(filter(None, shape)) * element_bytes  # an empty tensor's other sizes reach results too
-        if self._left < 0:
+    def check(self, name: str, shape: Sequence[int], element_bytes: int) -> int:
+        """Returns the bytes that such a tensor counts for."""
+        size = math.prod(filter(None, shape)) * element_bytes  # an empty tensor's other sizes reach results too
+        if size > self._left:
             raise Refusal(
                 f"input {name!r} of shape {list(shape)} takes the request past the limit of {self._limit:,} bytes of "
                 "tensors (--max-tensor-bytes)"
             )
+        return size
+
+    def spend(self, name: str, shape: Sequence[int], element_bytes: int) -> None:
+        self._left -= self.check(name, shape, element_bytes)

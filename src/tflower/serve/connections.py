@@ -1,0 +1,65 @@
+"""Limits on an HTTP connection that uvicorn lacks: the size of a request's head, and the time to send a request."""
+
+from __future__ import annotations
+
+import asyncio
+from http import HTTPStatus
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from tflower.serve.json_tensors import dump
+
+_MOST_HEAD_BYTES = 64 << 10  # the request line and the headers
+
+
+class Connection(HttpToolsProtocol):
+    def __init__(self, *, seconds: float, **uvicorn_arguments: Any) -> None:
+        super().__init__(**uvicorn_arguments)
+        self._seconds = seconds
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_in_body = False
+        self._head_bytes = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._timer = self.loop.call_later(self.timeout_keep_alive, transport.close)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(error)
+
+    def data_received(self, data: bytes) -> None:
+        """A head is only measured while it is unfinished, so one that arrives in a single read may be longer."""
+        self._head_bytes += 0 if self._is_in_body else len(data)
+        super().data_received(data)
+        if self._head_bytes > _MOST_HEAD_BYTES:
+            fault = f"the URL and headers are past the limit of {_MOST_HEAD_BYTES:,} bytes"
+            self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, fault)
+
+    def on_message_begin(self) -> None:
+        self._stop_timer()
+        fault = f"the request did not arrive within {self._seconds:g} s (--rest_api_timeout_in_ms)"
+        self._timer = self.loop.call_later(self._seconds, self._refuse, HTTPStatus.REQUEST_TIMEOUT, fault)
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._is_in_body, self._head_bytes = True, 0
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._is_in_body = False
+        self._stop_timer()
+        super().on_message_complete()
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+
+    def _refuse(self, status: HTTPStatus, fault: str) -> None:
+        is_answered = self._is_in_body and self.cycle.response_started
+        if not (is_answered or self.transport.is_closing()):
+            body = dump({"error": fault})
+            head = f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close"
+            self.transport.write(f"HTTP/1.1 {status.value} {status.phrase}\r\n{head}\r\n\r\n".encode() + body)
+        self.transport.close()
