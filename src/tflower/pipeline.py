@@ -27,6 +27,7 @@ from tflower.passes import (
     loops,
     matmuls,
     normalization,
+    ranks,
     reshapes,
     tables,
 )  # fmt: skip
@@ -87,6 +88,7 @@ def optimize(module: Module) -> None:
         if set(module.functions.values()) - {*module.signatures.values(), module.initializer}:
             inline.inline_calls(module)
             inline.drop_unreachable(module)
+        ranks.settle_input_ranks(module)
         freeze.freeze_variables(module)
         tables.freeze_tables(module)
         rewrite(module, SIMPLIFY)

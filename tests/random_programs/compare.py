@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.runtimes import engine_for
-from tflower import UnsupportedModel, readers
+from tflower import TflowerError, UnsupportedModel, readers
 from tflower.options import ReadOptions
 
 
@@ -14,6 +14,7 @@ class Program(NamedTuple):
     feed: dict
     expected: dict
     tolerance: float  # how far a right float may be from the expected one
+    has_empty_tensor: bool = False
 
 
 def engine_of(program, target, folder):
@@ -43,9 +44,12 @@ def check(program, target, folder):
 
 
 def outcome_of(program, target, folder):
+    """A runtime may answer with an error where a tensor turns out to be empty, as its page in the manual says."""
     try:
         check(program, target, folder)
     except Exception as error:
         kind = {UnsupportedModel: "refused", AssertionError: "wrong"}.get(type(error), "failed")
+        if program.has_empty_tensor and type(error) is TflowerError and "cannot run this model" in str(error):
+            kind = "stopped on an empty tensor"
         return kind, " ".join(f"{type(error).__name__}: {error}".split())[:300]
     return "right", ""

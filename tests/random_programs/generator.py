@@ -134,7 +134,8 @@ class Draft:
         expected = {f"result_{index}": arrays[position] for index, position in enumerate(outputs)}
         largest = max(np.abs(array.astype(complex)).max(initial=1) for array in arrays)
         tolerance = largest * max(_TOLERANCES.get(tensor.dtype, 1e-4) for tensor in self.tensors)
-        return Program(graph.as_graph_def().SerializeToString(), feed, expected, tolerance)
+        has_empty = not all(array.size for array in arrays)
+        return Program(graph.as_graph_def().SerializeToString(), feed, expected, tolerance, has_empty)
 
 
 def random_program(seed):

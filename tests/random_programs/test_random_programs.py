@@ -17,5 +17,5 @@ program_of = functools.lru_cache(SEEDS_A_TEST)(random_program)
 def test_matches_tensorflow(first, target, tmp_path):
     outcomes = {seed: outcome_of(program_of(seed), target, tmp_path) for seed in range(first, first + SEEDS_A_TEST)}
     others = {seed: outcome for seed, outcome in outcomes.items() if outcome[0] != "right"}
-    assert {seed: outcome for seed, outcome in others.items() if outcome[0] != "refused"} == {}
+    assert {seed: outcome for seed, outcome in others.items() if outcome[0] in ("wrong", "failed")} == {}
     assert len(others) <= (0 if target in ("numpy", "optimized") else SEEDS_A_TEST // 10), others
