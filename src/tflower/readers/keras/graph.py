@@ -158,7 +158,8 @@ def nested_model(model: Layer, inputs: Any, **_: Any) -> Any:
     fed = {}
     for declared, x, mask in zip(graph.inputs, values, masks, strict=True):
         if isinstance(x, Value) and declared.sizes is not None:
-            x = _entering(model, x, declared, model.mask_of(x) if mask is None else mask)
+            mask, x = model.mask_of(x) if mask is None else mask, _conformed(x, declared)
+            model.reading.masks.put(x, mask)
         fed[declared.name] = x
     outputs = graph.run(graph.schedule(graph.output_keys), fed)(graph.outputs)
     return outputs[0] if isinstance(outputs, list | tuple) and len(outputs) == 1 else outputs
@@ -172,11 +173,6 @@ def _in_order(inputs: Any, graph: Graph, model: Layer) -> list[Any]:
             model.mask = None  # each input brings its own
             return flatten([inputs[key] for key in keys])
     return flatten(inputs)
-
-
-def _entering(model: Layer, x: Value, declared: Input, mask: Value | None) -> Value:
-    conformed = _conformed(x, declared)
-    return x if conformed is x and mask is model.mask_of(x) else model.masked(conformed, mask)
 
 
 def _conformed(x: Value, declared: Input) -> Value:

@@ -255,12 +255,12 @@ class Layer:
     def _survey(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> None:
         """Build the layer once to throw away, to learn which weights it asks for."""
         reading, scratch = self.reading, Block()
-        results, was_training = reading.results, reading.training
-        reading.results, reading.surveying = {}, True
-        with Builder(scratch), reading.masks.restored():
+        before = reading.results, reading.masks, reading.training
+        reading.results, reading.masks, reading.surveying = {}, reading.masks.copy(), True
+        with Builder(scratch):
             self._call(arguments, keywords)
         scratch.clear()
-        reading.results, reading.training, reading.surveying = results, was_training, False
+        (reading.results, reading.masks, reading.training), reading.surveying = before, False
         reading.saved.weights.distribute(self)
 
     def _call(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -280,7 +280,8 @@ class Layer:
         results = body.function(self, *arguments, **keywords, **self.options)
         self.check_all_weights_used()
         if body.keeps_mask and isinstance(results, Value):
-            mask = flatten(carried)[0]
+            # Until Keras 3.11 a mask that was given did not go on to the result.
+            mask = self.mask_of(flatten(arguments)[0]) if (3, 0) <= self.version < (3, 11) else flatten(carried)[0]
             is_same = arguments and results is arguments[0] and mask is self.mask_of(results)
             results = self.reading.masks.handed_on(results) if is_same else self.masked(results, mask)
         if not body.transparent:  # a result is a value of its own, with its own name and mask

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import ChainMap, Counter
+from collections.abc import MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tflower.dialects import tf
@@ -24,29 +23,24 @@ class Masks:
     """Keras keeps a mask on the tensor object, which a layer that does nothing hands on as it is."""
 
     def __init__(self) -> None:
-        self._masks: dict[Value, Value] = {}
-        self._objects: dict[Value, Value] = {}  # for a value that a layer handed on, the one that it started as
-        self._dropped: list[tuple[Value, Value]] = []
+        self._masks: MutableMapping[Value, Value | None] = {}
+        self._objects: MutableMapping[Value, Value] = {}  # for a value that a layer handed on, the one it started as
 
     def of(self, x: Value) -> Value | None:
         return self._masks.get(self._objects.get(x, x))
 
-    def drop(self, x: Value) -> None:
-        """Take the mask off, for every layer that runs later."""
-        if (owner := self._objects.get(x, x)) in self._masks:
-            self._dropped.append((owner, self._masks.pop(owner)))
+    def copy(self) -> Masks:
+        """For a trial run, whose changes must not last."""
+        copy = Masks()
+        copy._masks, copy._objects = ChainMap({}, self._masks), ChainMap({}, self._objects)
+        return copy
 
-    @contextmanager
-    def restored(self) -> Iterator[None]:
-        """Around a trial run, which must not take the masks off its inputs for good."""
-        start = len(self._dropped)
-        yield
-        self._masks.update(self._dropped[start:])
-        del self._dropped[start:]
+    def put(self, x: Value, mask: Value | None) -> None:
+        """Change the mask of `x` itself, for every layer that runs later."""
+        self._masks[self._objects.get(x, x)] = mask
 
     def attached(self, x: Value, mask: Value) -> Value:
-        copy = tf.Identity(x)
-        self._masks[copy] = mask
+        self.put(copy := tf.Identity(x), mask)
         return copy
 
     def handed_on(self, x: Value) -> Value:

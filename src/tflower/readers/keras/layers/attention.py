@@ -106,7 +106,7 @@ def multi_head_attention(
     if takes_masks and not layer.predates((3, 8), "masks"):
         query_mask = None
         for x in (query, value, value if key is None else key):
-            layer.reading.masks.drop(x)
+            layer.reading.masks.put(x, None)
     query_mask, value_mask, key_mask = (
         own if given is None else given for given, own in zip((query_mask, value_mask, key_mask), carried, strict=True)
     )

@@ -83,9 +83,10 @@ def resize_images(
     return on_images(resized, images, data_format)
 
 
-def restored(resized: Value, dtype: DType) -> Value:
-    """A resized image in the dtype that it had, as Keras 3 gives it."""
-    return saturate_cast(tf.Round(resized) if dtype.is_integer and resized.dtype.is_float else resized, dtype)
+def restored(layer: Layer, resized: Value, dtype: DType) -> Value:
+    """A resized image in the dtype that it had. Integers are rounded since Keras 3.6."""
+    is_rounded = dtype.is_integer and resized.dtype.is_float and not layer.predates((3, 6), "resized integers")
+    return saturate_cast(tf.Round(resized) if is_rounded else resized, dtype)
 
 
 @built_in("Resizing")
@@ -96,7 +97,7 @@ def resizing(
 ) -> Value:  # fmt: skip
     x = tf.cast(x, layer.float_dtype) if layer.generation == 2 else x
     how = interpolation, antialias, crop_to_aspect_ratio, pad_to_aspect_ratio, fill_mode, fill_value, data_format
-    return restored(resize_images(x, [height, width], *how), x.dtype)
+    return restored(layer, resize_images(x, [height, width], *how), x.dtype)
 
 
 @built_in("CenterCrop")

@@ -72,7 +72,7 @@ def up_sampling(
         if x.rank == 4:
             shape = [length * factor for length, factor in zip(sizes(x)[1:3], factors, strict=True)]
             y = resize(x, shape, interpolation)
-            return restored(y, x.dtype) if layer.generation == 3 else y
+            return restored(layer, y, x.dtype) if layer.generation == 3 else y
         for axis, factor in enumerate(factors, 1):
             x = repeat(x, factor, axis)
         return x

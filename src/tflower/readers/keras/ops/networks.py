@@ -193,7 +193,6 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Unfold": _unfold,
     "DepthToSpace": _blocks(tf.DepthToSpace),
     "SpaceToDepth": _blocks(tf.SpaceToDepth),
-    "Resize": lambda x, **options: images.restored(images.resize_images(x, **options), x.dtype),
     "RGBToGrayscale": _on_images(grayscale),
     "RGBToHSV": _on_images(lambda x: tf.RGBToHSV(x)),
     "HSVToRGB": _on_images(lambda x: tf.HSVToRGB(x)),
