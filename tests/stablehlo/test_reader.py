@@ -70,9 +70,13 @@ IMAGE, MATRIX = (2, 7, 8, 4), (5, 6)
 FUNCTIONS = {
     "special": (lambda x: (jax.scipy.special.erf(x), jax.nn.gelu(x, False), jnp.arcsinh(x), jnp.cbrt(x)), MATRIX),
     "rounding": (lambda x: (lax.round(x * 4), jnp.round(x), x % 0.7, x // 0.3, jnp.clip(x, -1, 1)), MATRIX),
+    "fewer_bits": (lambda x: (lax.reduce_precision(x * 1e-4, 5, 10), lax.reduce_precision(x, 8, 7)), MATRIX),
     "integers": (lambda x: [(i := ids(x, 30)) // 7, i % -4, i >> (i & 63), lax.shift_right_logical(i, 3), ~i], MATRIX),
     "random": (lambda x: jax.random.uniform(jax.random.key(ids(x[0, 0], 99)), (9,)), MATRIX),
-    "positions": (lambda x: (x.argmax(1), x.argmin(0), (x > 0).argmax(1), x.prod(0), (x > 0).any(1)), MATRIX),
+    "positions": (
+        lambda x: (x.argmax(1), x.argmin(0), ids(x, 9).argmax(0), (x > 0).argmax(1), x.prod(0), (x > 0).any(1)),
+        MATRIX,
+    ),
     "odd_reducer": (lambda x: lax.reduce(ids(x, 50), 3, lax.bitwise_xor, [1]), MATRIX),
     "running": (lambda x: (x.cumsum(0), lax.cumprod(x, 1, reverse=True), lax.cummax(x, 1)), MATRIX),
     "sorts": (
@@ -159,14 +163,14 @@ def test_network_matches_jax(network, dynamic, target, tmp_path):
 @pytest.mark.parametrize("target", ["numpy", "tflite"])
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_function_matches_jax(name, target, tmp_path):
-    check(*FUNCTIONS[name], read(*FUNCTIONS[name], tmp_path, as_text=target == "numpy"), target, tmp_path)
+    check(*FUNCTIONS[name], read(*FUNCTIONS[name], tmp_path, as_text=True), target, tmp_path)
 
 
 @pytest.mark.parametrize(
     "name", ["special", "positions", "sorts", "gathers", "branches", "dots", "pools", "transposed"]
 )
 def test_function_with_symbolic_batch_matches_jax(name, tmp_path):
-    check(*FUNCTIONS[name], read(*FUNCTIONS[name], tmp_path, dynamic=True), "optimized", tmp_path)
+    check(*FUNCTIONS[name], read(*FUNCTIONS[name], tmp_path, dynamic=True, as_text=True), "optimized", tmp_path)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -180,6 +184,53 @@ def test_own_output_reads_back_as_the_same_layers(example, tmp_path):
     tflower.convert(example, tmp_path / "model.mlirbc")
     direct, indirect = (tflower.convert(each, tmp_path / "out.tflite") for each in (example, tmp_path / "model.mlirbc"))
     assert indirect.ops == direct.ops
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_large_weights_are_told_from_splats_and_each_other(as_text, tmp_path):
+    mark = np.float32(0)  # what the first stand-in in bytecode would be
+    tables = [w(130, 40, seed=1), w(130, 40, seed=2), np.full((130, 40), mark), w(130, 40).astype(np.float16)]
+
+    def lookups(x):
+        rows = [jnp.asarray(table)[ids(x, 50)].astype(np.float32) for table in tables]
+        return *rows, lax.rev(jnp.asarray(tables[0]), [0]).reshape(40, 130)[:3] * x[:, None]
+
+    check(lookups, (3,), read(lookups, (3,), tmp_path, as_text=as_text), "numpy", tmp_path)
+
+
+@pytest.mark.parametrize("target", ["numpy", "tflite"])
+def test_special_floats_are_sorted_as_jax_does(target, tmp_path):
+    def sorts(x):
+        x = x * np.float32([np.nan, np.inf, 0, -0.0, 1, -np.inf, np.inf, np.nan])
+        return jnp.argsort(x), jnp.argsort(x, descending=True), jnp.sort(x)
+
+    check(sorts, (3, 8), read(sorts, (3, 8), tmp_path, as_text=True), target, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "wanted"),
+    [
+        (
+            """%0 = "stablehlo.sort"(%x) ({ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+              %c = stablehlo.compare LT, %a, %b, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
+              stablehlo.return %c : tensor<i1> }) : (tensor<4xf32>) -> tensor<4xf32>""",
+            [np.nan, 0.0, np.inf, -0.0],
+            [-0.0, 0.0, np.inf, np.nan],
+        ),
+        (
+            """%m = stablehlo.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>
+              %v = stablehlo.constant dense<3.0> : tensor<4xf32>
+              %0 = "stablehlo.batch_norm_inference"(%x, %m, %v, %m, %v) {epsilon = 1.0 : f32, feature_index = 0 : i64}
+              : (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>""",
+            [3, 0, 3, 8],
+            [4, 1, 3, 11],
+        ),
+    ],
+)
+def test_what_jax_does_not_write(body, x, wanted, tmp_path):
+    path = tmp_path / "model.mlir"
+    path.write_text(f"func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {{ {body}\nreturn %0 : tensor<4xf32> }}")
+    assert tflower.run(path, {"input_0": np.float32(x)})["output_0"].tobytes() == np.float32(wanted).tobytes()
 
 
 def test_serialized_export(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from tflower import readers
 from tflower.engines.numpy import NumpyEngine
 from tflower.errors import TflowerError
-from tflower.ir import dtypes
+from tflower.ir import ArrayTensor, dtypes
 from tflower.options import ReadOptions
 
 NAMED = """
@@ -24,12 +24,13 @@ func.func private @twice(%x: tensor<*xf32>) -> tensor<*xf32> {
 }
 func.func private @same(%x: tensor<*xf32>) -> tensor<*xf32> { return %x : tensor<*xf32> }
 """
+NEGATED = '%0 = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>'
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, **options):
-        (tmp_path / "model.mlir").write_text(text)
+        (tmp_path / "model.mlir").write_bytes(text.encode())
         return readers.read(tmp_path / "model.mlir", ReadOptions(**options))
 
     return read
@@ -77,12 +78,47 @@ def test_variables_without_names_are_distinct(read):
         (function('%0 = "tf.Neg"(%x, %x) : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>'), {}, "mlir:2:6: tf.Neg"),
         (function('%0 = "x.y"() : () -> tensor<2xf32>', "tensor<!tf_type.f32ref>"), {}, "cannot hold"),
         (function('cf.br ^a ^a: %0 = "x.y"() : () -> tensor<2xf32>'), {}, "several blocks"),
+        ('func.func @main(%x: tensor<f32>) { "my.end"(%x) : (tensor<f32>) -> () }', {}, "does not end with a return"),
+        (function(NEGATED, 'tensor<2xf32> {tf_saved_model.index_path = ["\\FF"]}'), {}, "UTF-8|index_path"),
+        (function("%0 = " + '"x.y"() ({' * 1000), {}, "nests more than 64"),
         ("module {}", {}, "no public function"),
     ],
 )
 def test_refusals(read, text, options, message):
     with pytest.raises(TflowerError, match=message):
         read(text, **options)
+
+
+def large_constant(digits, type, in_resource=False):
+    value = "dense_resource<blob>" if in_resource else f'dense<"0x{digits}">'
+    text = function(f'// é\r\n%0 = "tf.Const"() {{value = {value} : {type}}} : () -> {type}', result=type)
+    return (
+        "\ufeff"
+        + text
+        + f'\n{{-#\ndialect_resources: {{builtin: {{\nblob: "0x04000000{digits}"\n}}}}\n#-}}' * in_resource
+    )
+
+
+@pytest.mark.parametrize("in_resource", [False, True])
+@pytest.mark.parametrize(("dtype", "element"), [("float32", "f32"), ("int8", "i8"), ("bool", "i1")])
+def test_large_constants_stay_in_the_file(read, dtype, element, in_resource):
+    array = np.random.default_rng(0).integers(-3, 3, (300, 501)).astype(dtype)
+    module = read(large_constant(array.tobytes().hex(), f"tensor<300x501x{element}>", in_resource))
+    tensor = module.signatures["serving_default"].outputs["output_0"].tensor
+    assert isinstance(tensor, ArrayTensor) == (dtype == "bool")  # which MLIR's versions store in different ways
+    np.testing.assert_array_equal(tensor.array(), array)
+
+
+def test_a_long_string_of_digits_is_still_a_string(read):
+    module = read(large_constant("ab" * 20_000, "tensor<!tf_type.string>"))
+    assert module.signatures["serving_default"].outputs["output_0"].item == b"0x" + b"ab" * 20_000
+
+
+@pytest.mark.parametrize(("last", "message"), [("", "39999 bytes are not 40000"), ("zz", "not all hexadecimal")])
+def test_large_constants_that_are_damaged(read, last, message):
+    with pytest.raises(TflowerError, match=message):
+        module = read(large_constant("00" * 39_999 + last, "tensor<40000xi8>"))
+        NumpyEngine(module).run("serving_default", {"input_0": np.float32([1, 2])})
 
 
 def test_written_types_do_not_hide_an_unsupported_form(read):

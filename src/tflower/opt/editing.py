@@ -10,8 +10,8 @@ from google.protobuf.message import DecodeError
 
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Builder, Function, Module, Op, Type, Value, lookup
+from tflower.ir.symbols import references
 from tflower.ir.text import TextError
-from tflower.ir.text.attributes import references
 from tflower.ir.text.dialect import dialect_named
 
 

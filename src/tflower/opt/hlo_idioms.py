@@ -10,7 +10,8 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.ir import Array, Op, Value, const, dtypes
 from tflower.opt.adapter import is_foreign
-from tflower.readers.stablehlo.raising import formulas, name_of
+from tflower.readers.stablehlo.raising import name_of
+from tflower.readers.stablehlo.regions import formulas
 
 # A pattern is a name that binds a value, a number, or an op and its operands. A list holds alternatives.
 Pattern = Any

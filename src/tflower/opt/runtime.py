@@ -12,7 +12,7 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.formats.tensorflow.tensors import write_tensor
 from tflower.ir import Builder, Effect, Function, Module, Op, SymbolRef, Value, dtypes
-from tflower.ir.text.attributes import references
+from tflower.ir.symbols import references
 from tflower.ir.text.dialect import types_of
 from tflower.ir.text.types import bare
 from tflower.opt.editing import make, reachable, working_on

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from tflower.ir import DType, Op, Tensor, Type
+from tflower.ir.symbols import references
 from tflower.ir.text.attribute_printer import AttributePrinter, type_text
-from tflower.ir.text.attributes import references
 
 _SELF_CONTAINED = ("tf", "tfl", "mhlo", "stablehlo")  # dialects whose checks do not look at an op's neighbours
 

@@ -13,8 +13,8 @@ from tflower.dialects.verifiers.checks import ATTRIBUTE_CHECKS, Context, Invalid
 from tflower.ir import Function, Module, Op, SymbolRef, Tensor, Type, dtypes
 from tflower.ir.dtypes import HandleType
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
+from tflower.ir.symbols import references
 from tflower.ir.text.attribute_printer import same_type, tensor_type, type_text
-from tflower.ir.text.attributes import references
 from tflower.ir.text.elements import symbol_text
 
 verifies = verifier_for("tf_saved_model")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from tflower.ir.tensors import ArrayTensor, Tensor
 from tflower.ir.text import attributes, elements
 from tflower.ir.text.attributes import UNIT, EncodedTensor, Enumerator, TypedFloat, TypedInt, Verbatim, Written
 from tflower.ir.text.dialect import dialect_named
+from tflower.ir.text.digits import Digits, HexTensor
 from tflower.ir.text.scanner import MAX_NESTING
 from tflower.ir.text.type_parser import TypeParser
 from tflower.ir.text.types import OtherType
@@ -23,10 +25,13 @@ from tflower.ir.text.types import OtherType
 T = TypeVar("T")
 
 MAX_SPARSE_ELEMENTS = 1 << 26  # a sparse constant is held densely
+_LONGEST_LOCATION = 4096
+_ALIGNMENT_DIGITS = 8  # with which a resource starts
 
 _NUMBER = re.compile(r"-?(?:0x[0-9A-Fa-f]{1,32}|[0-9]{1,400}(\.[0-9]*(?:[eE][-+]?[0-9]+)?)?)|true|false")
 _ROW = re.compile(r'\[([^\[\]"(/]+)\]')
 _HEX = re.compile(r'"0x([0-9A-Fa-f]*)"')
+_BLOB = re.compile(r'(?<![\w$./-])([\w$./-]++)"?\s*:\s*"0x([0-9A-Fa-f]*+)"')
 _DIALECT_NAME = re.compile(r"#[\w$.]+")
 _ENUMERATOR = re.compile(r"<\s*(\w+)\s+(\w+)\s*>")
 _SHAPE = re.compile(r"<\s*(\*|(?:(?:[0-9]{1,18}|\?)\s*x?\s*)*+)\s*>")
@@ -135,20 +140,24 @@ class AttributeParser(TypeParser):
             return attributes.DenseArray(self.checked(start, elements.from_literals, literals, dtype).tolist(), dtype)
         if word == "dense_resource":
             return self._resource(start)
-        return self._tensor(start, self._contents()) if word == "dense" else self._sparse(start)
+        if word == "sparse":
+            return self._sparse(start)
+        if (digits := self.left_out.get(self.position + len('"0x'))) is not None:
+            self.match(_HEX, "a constant's digits")
+            return self._in_digits(start, digits)
+        return self._tensor(start, self._contents())
 
     def _contents(self) -> Callable[[DType, tuple[int, ...]], Array]:
         """Read elements, which mean nothing until their type has been read too."""
-        raw = self.accept_match(_HEX)
+        if raw := self.accept_match(_HEX):
+            return partial(_from_digits, raw[1])
         literals: list[Any] = []
-        written = () if raw else (0,) if self.at(">") else self._nested(literals)
+        written = (0,) if self.at(">") else self._nested(literals)
 
         def array(dtype: DType, shape: tuple[int, ...]) -> Array:
-            if raw and not dtype.numpy.hasobject:
-                return elements.from_raw(bytes.fromhex(raw[1]), dtype, shape)
-            flat = elements.from_literals([raw[0][1:-1].encode()] if raw else literals, dtype)
+            flat = elements.from_literals(literals, dtype)
             if not written:
-                return np.broadcast_to(flat.reshape(()), shape) if math.prod(shape) > 1 else np.resize(flat, shape)
+                return _splat(flat, shape)
             if written != shape and (literals or 0 not in shape):
                 raise ValueError(f"the elements have the shape {list(written)}, but their type has {list(shape)}")
             return flat.reshape(shape)
@@ -197,14 +206,31 @@ class AttributeParser(TypeParser):
 
     def _resource(self, start: int) -> Tensor:
         name = self.name()
-        blob = self._blobs().get(name)
+        blob = self._blobs.get(name)
         if blob is None:
             self.expect(">")
             return self.encoded(f"dense_resource<{name}>")
-        return self._tensor(start, lambda dtype, shape: elements.from_raw(bytes.fromhex(blob[8:]), dtype, shape))
+        if (digits := self.left_out.get(blob.start(2))) is not None:
+            return self._in_digits(start, digits.without(_ALIGNMENT_DIGITS))
+        return self._tensor(start, partial(_from_digits, blob[2][_ALIGNMENT_DIGITS:]))
 
-    def _blobs(self) -> dict[str, str]:
-        raise NotImplementedError
+    @cached_property
+    def _blobs(self) -> dict[str, re.Match[str]]:
+        """The resources at the end of the text, by name."""
+        start = self.text.rfind("{-#")
+        return {blob[1]: blob for blob in _BLOB.finditer(self.text, start)} if start >= 0 else {}
+
+    def _in_digits(self, start: int, digits: Digits) -> Tensor:
+        """A tensor whose digits are in the file. They stay there if they are just its bytes."""
+        end = self.position
+        self.expect(">")
+        type, shape = self._elements_type()
+        dtype = elements.stored_as(type.dtype)
+        is_plain = not isinstance(type, OtherType) and dtype.kind != "bool" and dtype.bits in (8, 16, 32, 64, 128)
+        if is_plain and digits.length * 4 == math.prod(shape) * dtype.bits:
+            return HexTensor(type.dtype, shape, digits)
+        self.advance(end)
+        return self._tensor(start, partial(_from_digits, digits.text()))
 
     def _elements_type(self) -> tuple[Any, tuple[int, ...]]:
         self.expect(":")
@@ -246,10 +272,17 @@ class AttributeParser(TypeParser):
         return Verbatim(name + (self.balanced() if has_body else "")) if found is None else found
 
 
+def _splat(element: Array, shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(element.reshape(()), shape) if math.prod(shape) > 1 else np.resize(element, shape)
+
+
+def _from_digits(digits: str, dtype: DType, shape: tuple[int, ...]) -> Array:
+    if dtype.numpy.hasobject:  # then it is only a string that looks like digits
+        return _splat(elements.from_literals([f"0x{digits}".encode()], dtype), shape)
+    return elements.from_raw(bytes.fromhex(digits), dtype, shape)
+
+
 def _bounded(spelling: str, name: str) -> str:
     """Aliases can double a location's length at each step, so a very long or deep one keeps only its name."""
-    return (
-        spelling
-        if len(spelling) < 4096 and spelling.count("(") + spelling.count("[") < MAX_NESTING // 2
-        else elements.quoted(name)
-    )
+    is_small = len(spelling) < _LONGEST_LOCATION and spelling.count("(") + spelling.count("[") < MAX_NESTING // 2
+    return spelling if is_small else elements.quoted(name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from tflower.errors import Unsupported
@@ -134,12 +134,3 @@ class WrittenLocation(Location):
     """Where an op stands in the text, with the `loc(...)` that it has there."""
 
     spelling: str
-
-
-def references(value: Any) -> Iterator[SymbolRef]:
-    """The symbols that an attribute, or a collection of them, names."""
-    if isinstance(value, SymbolRef):
-        yield value
-    if isinstance(value, dict | tuple | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from references(item)

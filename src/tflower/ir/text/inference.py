@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.errors import InvalidModel, UnknownRank, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, UnknownRank, Unsupported
 from tflower.ir.core import Block, Op
 from tflower.ir.inference import infer, learn
 from tflower.ir.text.scanner import TextError
@@ -33,7 +33,7 @@ def sharpen(op: Op) -> None:
         found = op.results
     except UnknownRank:
         return
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+    except MALFORMED:
         # A type rule takes for granted what readers check, such as that an axis is a number.
         raise InvalidModel("its operands, attributes or regions are malformed") from None
     finally:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
+from tflower.errors import InvalidModel
 from tflower.ir.builder import small_array
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import lookup
@@ -17,6 +18,7 @@ from tflower.ir.text.attribute_printer import same_type, type_text
 from tflower.ir.text.attributes import EncodedTensor, Property, Verbatim, WrittenLocation
 from tflower.ir.text.blocks import SUCCESSORS, Label, Successors
 from tflower.ir.text.dialect import Draft, Use, dialect_named
+from tflower.ir.text.digits import Digits, read_text
 from tflower.ir.text.inference import infer_all
 from tflower.ir.text.scanner import TextError
 from tflower.ir.text.type_parser import renewed
@@ -31,7 +33,6 @@ _LABEL = re.compile(r"\^[\w$.-]+")
 _OP_NAME = re.compile(r'"((?!builtin\.label")\w+\.[\w$.]+)"', re.ASCII)
 _ALIAS = re.compile(r"[#!][\w$]+")
 _LOCATION_ALIAS = re.compile(r"^(#[\w$]+)\s*=\s*loc\(", re.MULTILINE)
-_BLOB = re.compile(r'(?<![\w$./-])([\w$./-]++)"?\s*:\s*"0x([0-9A-Fa-f]*+)"')
 _CLASSES: dict[object, type[Op]] = {ModuleOp: Module, FunctionOp: Function}
 
 
@@ -46,6 +47,15 @@ def parse(text: str, filename: str = "<text>", *, infer: bool = True, first_line
     return module
 
 
+def parse_file(path: str) -> Module:
+    """Like `parse` without `infer`. Large constants stay in the file."""
+    try:
+        text, left_out = read_text(path)
+    except OSError as error:
+        raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+    return Parser(text, path, left_out=left_out).file()
+
+
 class _Scope:
     """The names of one region."""
 
@@ -58,8 +68,8 @@ class _Scope:
 
 
 class Parser(AttributeParser):
-    def __init__(self, text: str, filename: str, first_line: int = 1) -> None:
-        super().__init__(text, filename, first_line)
+    def __init__(self, text: str, filename: str, first_line: int = 1, left_out: Mapping[int, Digits] = {}) -> None:
+        super().__init__(text, filename, first_line, left_out)
         self._scopes = [_Scope(isolated=True)]
         self._locations: dict[str, tuple[str, str]] = {}
 
@@ -293,11 +303,3 @@ class Parser(AttributeParser):
     @cached_property
     def _later_locations(self) -> list[re.Match[str]]:
         return list(_LOCATION_ALIAS.finditer(self.text))[::-1]
-
-    def _blobs(self) -> dict[str, str]:
-        return self._resources
-
-    @cached_property
-    def _resources(self) -> dict[str, str]:
-        start = self.text.rfind("{-#")
-        return dict(_BLOB.findall(self.text, start)) if start >= 0 else {}

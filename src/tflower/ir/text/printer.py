@@ -12,6 +12,7 @@ from tflower.ir.module import FunctionOp, ModuleOp
 from tflower.ir.text.attribute_printer import HOLE, AttributePrinter, function_text, location_text, type_text
 from tflower.ir.text.blocks import SUCCESSORS, Label, Successors
 from tflower.ir.text.dialect import dialect_named, types_of
+from tflower.ir.text.elements import quoted
 
 _BYTES_AT_ONCE = 1 << 20
 
@@ -109,7 +110,7 @@ class Printer(AttributePrinter):
 
     def generic_op(self, op: Op) -> str:
         dialect = dialect_named(op.definition.dialect)
-        text = f'"{op.definition.name}"({self.values(op.operands)})'
+        text = f"{quoted(op.definition.name)}({self.values(op.operands)})"
         own: dict[str, Any] = {}
         others: dict[str, Any] = {}
         for name, value in dialect.shown(op).items():

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, TypeVar
 
 from tflower.errors import InvalidModel
 from tflower.ir.diagnostics import Location
+from tflower.ir.text.digits import Digits
 
 T = TypeVar("T")
 
 MAX_NESTING = 64  # regions, types, attributes and locations together; each level costs Python frames
-MAX_ALIASED = 1 << 24
+MAX_ALIASED = 1 << 24  # characters that aliases may add to the text, beyond 16 times its length
 
 _SPACE = re.compile(r"(?:\s+|//[^\n]*)*+")
 _WORD = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
@@ -34,8 +35,9 @@ class TextError(InvalidModel):
 class Scanner:
     """`position` is always at the start of a token. `accept` methods may find nothing; the others then fail."""
 
-    def __init__(self, text: str, filename: str, first_line: int = 1) -> None:
+    def __init__(self, text: str, filename: str, first_line: int = 1, left_out: Mapping[int, Digits] = {}) -> None:
         self.text = text
+        self.left_out = left_out  # the digits that `read_text` did not read, by their place in the text
         self.filename = filename
         self.position = 0
         self._depth = self._deepest = self._expanded = 0

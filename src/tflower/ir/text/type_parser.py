@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import cached_property
 from typing import Any
 
 from tflower.ir import dtypes
@@ -21,9 +22,10 @@ _BLOCKWISE = re.compile(r"<[^{}]{0,60}:\s*\{")
 
 
 class TypeParser(Scanner):
-    def __init__(self, text: str, filename: str, first_line: int = 1) -> None:
-        super().__init__(text, filename, first_line)
-        self._seen: dict[str, Type] = {}
+    @cached_property
+    def _seen(self) -> dict[str, Type]:
+        """Plain tensor types by their spelling. Most of a file's repeat."""
+        return {}
 
     def type(self) -> Type:
         plain = _PLAIN_TENSOR.match(self.text, self.position)
@@ -106,7 +108,10 @@ class TypeParser(Scanner):
             return self._quantized(start)
         if dtype := element_named(name):
             return dtype
-        if name.startswith(("!tf_type.", "!tf_executor.")) and name[13:] not in ("control", "token"):
+        if name.startswith(("!tf_type.", "!tf_executor.")) and name.removeprefix("!tf_executor.") not in (
+            "control",
+            "token",
+        ):
             self.fail(f"{name[1:].partition('.')[0]} has no type called {name.partition('.')[2]!r}", start)
         return opaque(name + (self.balanced() if has_body else ""))
 

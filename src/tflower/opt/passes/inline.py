@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.ir import Module, Op
-from tflower.ir.text.attributes import references
+from tflower.ir.symbols import references
 from tflower.ir.text.blocks import branching_ops
 from tflower.opt.adapter import as_a_model, needs_exact_types
 from tflower.opt.passes import symbol_dce

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.ir import Function, Module
-from tflower.ir.text.attributes import references
+from tflower.ir.symbols import references
 
 
 def run(module: Module) -> None:

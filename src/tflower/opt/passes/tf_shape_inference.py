@@ -12,8 +12,8 @@ from tflower.dialects.syntax.builtin import function_type
 from tflower.dialects.tf_signatures import declaration
 from tflower.errors import InvalidModel
 from tflower.ir import Function, Module, Op, Type, Value
+from tflower.ir.symbols import references
 from tflower.ir.text.attribute_printer import same_type, type_text
-from tflower.ir.text.attributes import references
 from tflower.ir.text.blocks import branching_ops
 from tflower.ir.text.dialect import dialect_named
 from tflower.ir.text.types import OtherType

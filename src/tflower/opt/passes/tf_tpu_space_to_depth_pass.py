@@ -12,7 +12,7 @@ import numpy as np
 
 from tflower.dialects import tf, tf_device
 from tflower.ir import Builder, Function, Module, Op, Type, Value, const, dtypes
-from tflower.ir.text.attributes import references
+from tflower.ir.symbols import references
 from tflower.opt.editing import is_from, module_of, ops_named, working_on
 
 _MOST = 8  # of the batch and the channels; with more, a TPU's registers are full as it is

@@ -14,7 +14,8 @@ from tflower.formats.tensorflow.attributes import write_attribute
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.formats.tensorflow.tensors import read_dtype, write_dtype
 from tflower.ir import Function, Module, Op, PartialShape, SymbolRef, Type, Value, lookup
-from tflower.ir.text.attributes import UNIT, TypedFloat, TypedInt, references
+from tflower.ir.symbols import references
+from tflower.ir.text.attributes import UNIT, TypedFloat, TypedInt
 from tflower.ir.text.dialect import types_of
 from tflower.ir.text.types import Reference, subtypes, without_reference
 from tflower.opt.editing import failure, working_on

@@ -9,7 +9,7 @@ from tflower.dialects.verifiers import verify
 from tflower.errors import InvalidModel
 from tflower.files import StrPath
 from tflower.ir import Module, UnsupportedModel
-from tflower.ir.text import parse
+from tflower.ir.text import parse_file
 from tflower.ir.text.inference import infer_all
 from tflower.options import ReadOptions
 from tflower.passes import inline, islands, regions
@@ -19,11 +19,7 @@ _JOB = "read this MLIR"
 
 
 def read(path: StrPath, options: ReadOptions) -> Module:
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            module = parse(file.read(), os.fspath(path), infer=False)
-    except OSError as error:
-        raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+    module = parse_file(os.fspath(path))
     if any(op.definition.dialect in ("stablehlo", "mhlo", "chlo") for op in module.walk()):
         from tflower.readers import stablehlo
 
@@ -38,6 +34,7 @@ def read(path: StrPath, options: ReadOptions) -> Module:
 
 def make_model(module: Module, options: ReadOptions) -> None:
     """Bring a verified module to the form that every reader gives: signatures and an initializer, without calls."""
+    interface.check_functions(module)
     state.gather_initializer(module)
     interface.choose_signatures(module, options)
     inline.drop_unreachable(module)

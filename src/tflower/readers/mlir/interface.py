@@ -2,13 +2,35 @@
 
 from __future__ import annotations
 
+from types import UnionType
+
 from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Function, Module, Type
-from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
+from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE, Return
+from tflower.ir.text import TextError
 from tflower.ir.types import narrowest
 from tflower.options import ReadOptions
 
 _DEFAULT_KEY = "serving_default"
+
+
+def check_functions(module: Module) -> None:
+    """What MLIR allows a function, and a model does not: any op at its end, and anything for a name."""
+    for function in module.functions.values():
+        if function.body.last is not None and function.body.last.definition.short_name != Return.short_name:
+            raise TextError(function.location, f"the function {function.name!r} does not end with a return")
+        sides = {"arg_attrs": function.body.arguments, "res_attrs": function.body.last and function.body.results}
+        for attribute, values in sides.items():
+            if values is not None and len(function.attributes.get(attribute, values)) != len(values):
+                raise TextError(function.location, f"{function.name!r} does not return what its type says")
+        paths = [each.get(INDEX_PATH, ()) for attribute in sides for each in function.attributes.get(attribute, ())]
+        keys = function.attributes.get(EXPORTED_NAMES, ())
+        if not (_is_list_of(str, keys) and all(_is_list_of(str | int, path) for path in paths)):
+            raise TextError(function.location, f"the names that {function.name!r} gives are not lists of UTF-8 text")
+
+
+def _is_list_of(kind: type | UnionType, value: object) -> bool:
+    return isinstance(value, tuple) and all(isinstance(item, kind) for item in value)
 
 
 def choose_signatures(module: Module, options: ReadOptions) -> None:
@@ -43,11 +65,9 @@ def _unmarked_signatures(module: Module) -> dict[str, Function]:
     }
     if not public:
         raise InvalidModel("the module has no public function")
-    return (
-        {_DEFAULT_KEY: public.get("main") or next(iter(public.values()))}
-        if "main" in public or len(public) == 1
-        else public
-    )
+    if "main" in public or len(public) == 1:
+        return {_DEFAULT_KEY: public.get("main") or next(iter(public.values()))}
+    return public
 
 
 def _name_values(function: Function) -> None:

@@ -6,8 +6,8 @@ from tflower.dialects import tf
 from tflower.dialects.tf_signatures import derived_names
 from tflower.formats.tensorflow.op_table import IGNORED_ATTRIBUTES
 from tflower.ir import ArrayTensor, Builder, Function, Module, Op, Problem, Type, const, dtypes
+from tflower.ir.symbols import references
 from tflower.ir.text.attribute_printer import type_text
-from tflower.ir.text.attributes import references
 from tflower.ir.text.blocks import Label
 from tflower.ir.text.types import Opaque, OtherType, Reference
 
@@ -32,10 +32,8 @@ def structural_problems(module: Module) -> list[Problem]:
 
 
 def calls_left(module: Module) -> list[Problem]:
-    functions, reason = (
-        module.functions,
-        "it uses a function that is recursive, has no body, or cannot be inlined there",
-    )
+    functions = module.functions
+    reason = "it uses a function that is recursive, has no body, or cannot be inlined there"
     users = [op for op in module.walk() if any(each.name in functions for each in references(op.attributes))]
     return [Problem(op.location, reason, op=op) for op in users]
 
@@ -48,6 +46,8 @@ def make_plain(module: Module) -> list[Problem]:
             op.definition, op.attributes = tf.Const, {"value": ArrayTensor(op["value"].array(), op.result.dtype)}
         elif definition.name == "tfl.no_value":
             op.attributes, op.result.type = {}, Type(dtypes.none, ())
+        elif definition.name == "tfl.while":
+            op.definition, op.attributes = tf.WhileRegion, {}
         elif definition.name == "tfl.yield":
             op.definition = tf.Yield
         elif definition.is_constant and definition is not tf.Const:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 from tflower.dialects import tf, tf_saved_model
 from tflower.dialects.tf_saved_model import BOUND_INPUT
 from tflower.ir import (
@@ -60,10 +62,12 @@ def gather_initializer(module: Module) -> None:
 
 
 def _unused_name(name: str, functions: dict[str, Function]) -> str:
-    return _unused_name(name + "_", functions) if name in functions else name
+    while name in functions:
+        name += "_"
+    return name
 
 
-def _refuse(op: Op, reason: str) -> None:
+def _refuse(op: Op, reason: str) -> NoReturn:
     raise UnsupportedModel("read this MLIR", [Problem(op.location, reason, "Convert the SavedModel itself.", op)])
 
 

@@ -10,25 +10,23 @@ from tflower.dialects import tf
 from tflower.dialects.stablehlo import INITIAL_STATE, STATE_PREFIX
 from tflower.errors import InvalidModel, Unsupported
 from tflower.files import StrPath
-from tflower.formats import stablehlo as bytecode
-from tflower.formats.files import read_bytes
 from tflower.ir import Builder, Function, Module, PartialShape, Type, UnsupportedModel, Value, const
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
-from tflower.ir.text import parse
 from tflower.options import ReadOptions
-from tflower.readers.mlir.interface import choose_signatures
-from tflower.readers.stablehlo import calls, indexing  # noqa: F401, for their raisers and those that they import
+from tflower.readers.mlir.interface import check_functions, choose_signatures
+from tflower.readers.stablehlo import calls, files, indexing, sorting  # noqa: F401, for their raisers and those that they import
 from tflower.readers.stablehlo.raising import Raiser, element_type
 
 _JOB = "read this StableHLO"
 
 
 def read(path: StrPath, options: ReadOptions) -> Module:
-    return make_model(_parsed(read_bytes(os.fspath(path)), os.fspath(path)), options)
+    return make_model(files.from_file(os.fspath(path)), options)
 
 
 def make_model(source: Module, options: ReadOptions) -> Module:
     """The model for a parsed module. State that tflower's own target passed in and out becomes variables again."""
+    check_functions(source)
     for function in source.functions.values():
         _name_results(function)
     starts = source.functions.get(INITIAL_STATE) if source.signatures else None
@@ -37,17 +35,15 @@ def make_model(source: Module, options: ReadOptions) -> Module:
     for function in dict.fromkeys(source.signatures.values()):
         model.add(_signature(raiser, function, has_state=starts is not None))
     if starts is not None:
-        initializer = model.add_initializer()
-        with Builder(initializer.body):
+        with model.initializing():
             for (name, declared), value in zip(starts.outputs.items(), raiser.block(starts.body), strict=True):
                 tf.AssignVariableOp(_variable(name, _held_type(source, name) or declared.type), value)
-        initializer.finish([])
     return _checked(raiser, model)
 
 
 def raised_function(path: str, name: str) -> Function:
     """One function of a file, with the arguments and results that it has there."""
-    raiser = Raiser(_parsed(read_bytes(path), path))
+    raiser = Raiser(files.from_file(path))
     function = Function(name, [_plain(argument.type) for argument in raiser.body_of(name).arguments])
     with Builder(function.body):
         function.finish(raiser.block(raiser.body_of(name), function.body.arguments))
@@ -57,7 +53,7 @@ def raised_function(path: str, name: str) -> Function:
 
 def called_module(data: bytes, operands: Sequence[Value], platforms: Sequence[str]) -> list[Value]:
     """Build the `main` of a serialized module on `operands`: the body of TensorFlow's XlaCallModule."""
-    raiser = Raiser(_parsed(data, "the module of an XlaCallModule"))
+    raiser = Raiser(files.from_bytes(data, "the module of an XlaCallModule"))
     body = raiser.body_of("main")
     platform = [const(platforms.index("CPU") if "CPU" in platforms else 0)] * (len(platforms) > 1)
     if len(body.arguments) != len(platform) + len(operands):
@@ -70,12 +66,6 @@ def called_module(data: bytes, operands: Sequence[Value], platforms: Sequence[st
     for problem in raiser.problems.values():
         raise Unsupported(f"its module has a {problem.location.kind}: {problem.reason}", problem.advice)
     return results
-
-
-def _parsed(data: bytes, name: str) -> Module:
-    data = bytecode.unwrapped(data)
-    text = str(bytecode.parsed(data, name)) if data.startswith(bytecode.MAGIC) else data.decode(errors="replace")
-    return parse(text, name, infer=False)
 
 
 def _checked(raiser: Raiser, model: Module) -> Module:

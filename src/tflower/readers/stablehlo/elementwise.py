@@ -11,6 +11,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.errors import Unsupported
 from tflower.ir import ArrayTensor, Constant, Def, Scalar, Value, const, dtypes
+from tflower.ir.folding import FREE_ELEMENTS
 from tflower.ir.text import elements
 from tflower.readers.stablehlo.raising import ELEMENTWISE, RAISERS, Site, raises
 
@@ -127,7 +128,7 @@ RAISERS.update({name: partial(apply, name) for name in FORMULAS})
 ELEMENTWISE.update(FORMULAS, ["compare", "convert"])
 
 
-def _ordered_bits(x: Value) -> Value:
+def ordered_bits(x: Value) -> Value:
     """Integers in the total order of floats, where -0.0 is below 0.0 and NaNs are beyond the infinities."""
     wide = x if x.dtype.bits == 64 else tf.cast(x, dtypes.float32)
     bits = tf.Bitcast(wide, type=dtypes.int64 if x.dtype.bits == 64 else dtypes.int32)
@@ -140,7 +141,7 @@ def compare(site: Site, *operands: Value) -> Value:
         if x.dtype is dtypes.bool_ and site["comparison_direction"] not in ("EQ", "NE"):
             x, y = tf.cast(x, dtypes.int32), tf.cast(y, dtypes.int32)
         elif x.dtype.is_float and site.get("compare_type") == "TOTALORDER":
-            x, y = _ordered_bits(x), _ordered_bits(y)
+            x, y = ordered_bits(x), ordered_bits(y)
         return _COMPARISONS[site["comparison_direction"]](x, y)
 
     _check_broadcast(site, operands)
@@ -162,7 +163,14 @@ def reduce_precision(site: Site, x: Value) -> Value:
     narrow = _SMALL_FLOATS.get((site["exponent_bits"], site["mantissa_bits"]))
     if narrow is None:
         raise Unsupported("it rounds to a format that no tensor has")
-    return tf.cast(tf.cast(x, narrow), x.dtype)
+    if narrow.bits > x.dtype.bits or narrow is x.dtype:
+        return x
+    rounded = tf.cast(tf.cast(x, narrow), x.dtype)
+    if narrow is dtypes.bfloat16 and x.dtype is not dtypes.float64:
+        return rounded
+    # With fewer bits for the exponent, what would be subnormal becomes zero.
+    smallest = 2.0 ** (2 - 2 ** (site["exponent_bits"] - 1))
+    return tf.SelectV2(abs(x) < smallest * (1 - 2.0 ** -(site["mantissa_bits"] + 2)), x * 0, rounded)
 
 
 @raises("constant chlo.constant arith.constant")
@@ -170,7 +178,8 @@ def constant(site: Site) -> Value:
     tensor = site["value"]
     if tensor.dtype is not site.dtype:
         tensor = ArrayTensor(tensor.array(), site.dtype)
-    if tensor.size > 1 and tensor.dtype.is_float and elements.is_splat(array := tensor.array()):
+    may_shrink = isinstance(tensor, ArrayTensor) and tensor.size > (1 if tensor.dtype.is_float else FREE_ELEMENTS)
+    if may_shrink and elements.is_splat(array := tensor.array()):
         return tf.BroadcastTo(const(array.flat[0], site.dtype), list(tensor.shape))
     return const(tensor)
 
@@ -179,6 +188,6 @@ def constant(site: Site) -> Value:
 def rng(site: Site, a: Value, b: Value, shape: Value) -> Value:
     if site["rng_distribution"] == "NORMAL":
         return tf.RandomStandardNormal(shape, dtype=a.dtype) * b + a
-    return (
-        tf.RandomUniformInt(shape, a, b) if a.dtype.is_integer else tf.RandomUniform(shape, dtype=a.dtype) * (b - a) + a
-    )
+    if a.dtype.is_integer:
+        return tf.RandomUniformInt(shape, a, b)
+    return tf.RandomUniform(shape, dtype=a.dtype) * (b - a) + a

@@ -10,7 +10,8 @@ from tflower.dialects.tf.extents import collapsed, flat, i32, iota, trailing
 from tflower.dialects.tf.support import Extent, sizes
 from tflower.errors import Unsupported
 from tflower.ir import Value, as_value, dtypes
-from tflower.readers.stablehlo.raising import Site, combiner_of, entries, permuted, raises
+from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
+from tflower.readers.stablehlo.regions import combiner_of
 from tflower.readers.stablehlo.shapes import index_type, within
 
 _SCATTERS = {
@@ -108,9 +109,9 @@ def scatter(site: Site, *operands: Value) -> Value:
     if not starts:
         return _scatter_rows(combiner, x[None], flat(tf.Fill(batch, 0)), _rows(updates, batch, places, [], rest))[0]
     columns = _coordinates(starts, batch, window)
-    rows = reduce(
-        lambda row, pair: row * whole[pair[0]] + pair[1], list(zip(starts, columns, strict=True))[1:], columns[0]
-    )
+    rows = columns[0]
+    for axis, column in list(zip(starts, columns, strict=True))[1:]:
+        rows = rows * whole[axis] + column
     rows = tf.SelectV2(trailing(fits, rows.rank - len(batch)), rows, -1)
     order, spanned = [*starts, *rest], [axis for axis in starts if axis in window]
     table = collapsed(permuted(x, order), len(starts))
@@ -134,6 +135,5 @@ def _scatter_rows(combiner: str, table: Value, rows: Value, updates: Value) -> V
     if combiner not in _SCATTERS:
         raise Unsupported("it combines the bits of its updates")
     with_spare = tf.Pad(table, [(1, 0), *[(0, 0)] * (table.rank - 1)])
-    return tf.Slice(
-        _SCATTERS[combiner](with_spare, trailing(rows + 1, 1), updates), [1, *[0] * (table.rank - 1)], sizes(table)
-    )
+    updated = _SCATTERS[combiner](with_spare, trailing(rows + 1, 1), updates)
+    return tf.Slice(updated, [1, *[0] * (table.rank - 1)], sizes(table))

@@ -1,4 +1,4 @@
-"""Dots, convolutions, Fourier transforms and linear algebra."""
+"""Dots, convolutions, batch normalization, Fourier transforms and linear algebra."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ from string import ascii_letters
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import blank
+from tflower.dialects.tf.extents import blank, trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, sizes, static
 from tflower.dialects.tf.windows import Padding
+from tflower.errors import Unsupported
 from tflower.ir import Dims, Value
 from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
+
+MAX_BATCH_GROUPS = 4096  # each is a convolution of its own
 
 _TRANSFORMS = {
     "FFT": (tf.FFT, tf.FFT2D, tf.FFT3D), "IFFT": (tf.IFFT, tf.IFFT2D, tf.IFFT3D),
@@ -77,6 +80,8 @@ def convolution(site: Site, x: Value, filter: Value, *padding: Value) -> Value:
     amounts = entries(padding[0]) if padding else site.ints("padding", [0, 0] * (x.rank - 2))
     if (parts := site.get("batch_group_count", 1)) == 1:
         result = _convolve(site, x, filter, amounts)
+    elif parts > MAX_BATCH_GROUPS:
+        raise Unsupported(f"it has more than {MAX_BATCH_GROUPS} batch groups")
     else:
         groups = zip(tf.Split(0, x, num_split=parts), tf.Split(-1, filter, num_split=parts), strict=True)
         result = tf.ConcatV2([_convolve(site, *pair, amounts) for pair in groups], -1)
@@ -90,10 +95,8 @@ def _convolve(site: Site, x: Value, filter: Value, amounts: Sequence[Extent]) ->
     window = windows.dilated([static(size, "window") for size in filter.shape[:-2]], dilations)
     low, high = amounts[::2], amounts[1::2]
     if spacing != ones and strides == dilations == ones and groups == 1:
-        forward = plain_pairs(
-            *[[w - 1 - amount for w, amount in zip(window, side, strict=True)] for side in (low, high)]
-        )
-        if forward is not None:
+        before, after = ([w - 1 - amount for w, amount in zip(window, side, strict=True)] for side in (low, high))
+        if (forward := plain_pairs(before, after)) is not None:
             return _transposed(x, filter, spacing, window, forward)
     pairs = plain_pairs(low, high) if spacing == ones else None
     if pairs is None:
@@ -111,6 +114,12 @@ def _transposed(x: Value, filter: Value, strides: list[int], window: list[int], 
     padding = named_padding(pairs, tuple(grown), window, strides) if is_known else tuple(pairs)  # type: ignore[arg-type]
     shape = [batch, *grown, sizes(filter)[-1]]
     return tf.ConvolveTransposed(x, mirrored, shape, strides=strides, dilations=[1] * len(strides), padding=padding)
+
+
+@raises("batch_norm_inference")
+def batch_norm(site: Site, x: Value, scale: Value, offset: Value, mean: Value, variance: Value) -> Value:
+    factor, later_axes = scale * tf.Rsqrt(variance + site["epsilon"]), x.rank - 1 - site["feature_index"]
+    return x * trailing(factor, later_axes) + trailing(offset - mean * factor, later_axes)
 
 
 @raises("fft")

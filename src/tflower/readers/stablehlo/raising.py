@@ -6,21 +6,24 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
+from tflower.dialects.tf.extents import extent, flat, i32
 from tflower.dialects.tf.support import Extent, static
-from tflower.errors import InvalidModel, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import Block, Builder, DType, Location, Module, Op, Problem, Tensor, Type, Value, dtypes, lookup
 from tflower.ir.definition import F, as_list
 from tflower.ir.inference import learn
 from tflower.ir.text import TextError
 from tflower.ir.text.attribute_printer import type_text
 from tflower.ir.text.types import INDEX
+from tflower.ir.types import MAX_RANK
 from tflower.passes.inline import MOST_INLINED_OPS
 
 MAX_DEPTH = 64  # of calls and regions
-_LONGEST_FORMULA = 1000
+_MOST_ENTRIES = 2 * MAX_RANK  # in a list of axes, sizes or amounts of padding
+_ADVICE = "Export the function without it."
 
 RAISERS: dict[str, Callable[..., Any]] = {}
+ELEMENTWISE = {"constant", "func.call"}  # the ops that a region on scalars may hold
 
 
 def raises(names: str) -> Callable[[F], F]:
@@ -97,14 +100,10 @@ class Raiser:
                 raise
             except InvalidModel as error:
                 raise TextError(location, f"{location.kind}: {error}") from None
-            except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
+            except MALFORMED as error:
                 if self.problems:  # it met a stand-in for something unsupported
                     return builder.create(lookup("tflower.Unread"), (), {}, types=[r.type for r in op.results]).results
                 raise TextError(location, f"{location.kind}: its operands or attributes are malformed") from error
-
-
-_ADVICE = "Export the function without it."
-ELEMENTWISE = {"constant", "func.call"}
 
 
 class Site:
@@ -125,7 +124,10 @@ class Site:
     def ints(self, attribute: str, default: Sequence[int] = ()) -> list[int]:
         """A list that is absent or empty has its default."""
         value = self.get(attribute, ())
-        return [int(item) for item in (value.array().flat if isinstance(value, Tensor) else value)] or list(default)
+        if isinstance(value, Tensor):  # as MHLO has them
+            _check_count(value.size)
+            value = value.array().flat
+        return [int(item) for item in value] or list(default)
 
     @property
     def dtype(self) -> DType:
@@ -138,37 +140,17 @@ class Site:
 
 
 def entries(vector: Value) -> list[Extent]:
-    flat = vector if vector.rank == 1 else tf.Reshape(vector, [-1])
     if vector.constant is not None:
         return [int(item) for item in vector.constant.flat]
-    items = [i32(flat[index]) for index in range(static(flat.shape[0], "rank"))]
-    return [item if item.item is None else int(item.item) for item in items]
+    vector = flat(vector)
+    _check_count(count := static(vector.shape[0], "rank"))
+    return [extent(i32(vector[index])) for index in range(count)]
+
+
+def _check_count(count: int) -> None:
+    if count > _MOST_ENTRIES:
+        raise InvalidModel(f"it lists {count:,} numbers for the axes of a tensor")
 
 
 def permuted(x: Value, order: Sequence[int]) -> Value:
     return x if list(order) == list(range(x.rank)) else tf.Transpose(x, list(order))
-
-
-def formulas(block: Block) -> list[str]:
-    """What a small region yields, such as `add(0,1)` for the sum of its arguments. `?` is anything else."""
-    texts = {argument: str(index) for index, argument in enumerate(block.arguments)}
-
-    def text_of(value: Value) -> str:
-        if (tensor := value.tensor) is not None and tensor.size == 1:
-            return f"#{tensor.array().item()}"
-        return texts.get(value, "?")
-
-    for op in block:
-        if len(op.results) == 1:
-            name = op.attributes.get("comparison_direction") or name_of(op)
-            text = f"{name}({','.join(map(text_of, op.operands))})"
-            texts[op.result] = text if len(text) < _LONGEST_FORMULA else "?"
-    return [text_of(result) for result in block.results]
-
-
-def combiner_of(block: Block) -> str | None:
-    """The name of the one op that a region applies to its two arguments."""
-    first, *others = formulas(block)
-    name, _, operands = first.partition("(")
-    is_plain = operands == "0,1)" or (operands == "1,0)" and name != "subtract")
-    return None if others else "replace" if first == "1" else name if is_plain else None

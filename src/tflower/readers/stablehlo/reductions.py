@@ -1,4 +1,4 @@
-"""Reductions, windows and sorts. A region that no `tf` op stands for is applied to whole tensors, step by step."""
+"""Reductions along axes and in windows. A region that no `tf` op stands for is applied to whole tensors, in steps."""
 
 from __future__ import annotations
 
@@ -9,24 +9,22 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, product, sizes, static
 from tflower.errors import Unsupported
-from tflower.ir import Block, Value, Values, dtypes
+from tflower.ir import Block, Dim, Value, Values, dtypes
 from tflower.readers.stablehlo.elementwise import FORMULAS
 from tflower.readers.stablehlo.layers import named_padding, plain_pairs
-from tflower.readers.stablehlo.raising import Site, combiner_of, formulas, name_of, permuted, raises
+from tflower.readers.stablehlo.peaks import peak_and_place
+from tflower.readers.stablehlo.raising import Site, permuted, raises
+from tflower.readers.stablehlo.regions import combiner_of
 
 MAX_TAPS = 1024  # places in a window that is not a pool
-MAX_COMPARED = 4096  # elements sorted by an unusual comparator, each of which is compared with every other
 
 _OF_NUMBERS = {"add": tf.Sum, "multiply": tf.Prod, "maximum": tf.Max, "minimum": tf.Min}
 _OF_BOOLEANS = {"or": tf.Any_, "add": tf.Any_, "maximum": tf.Any_, "and": tf.All, "multiply": tf.All, "minimum": tf.All}
+_IDLE = (1, 1, 0, 0)  # the window, stride and padding of an axis that a window leaves alone
 _RUNNING = {"add": tf.Cumsum, "multiply": tf.Cumprod}
-_JAX_WINS = "or({0}(0,2),NE(0,0))"
-_JAX_POSITION = (f"select({_JAX_WINS},0,2)", f"select(or({_JAX_WINS},and(EQ(0,2),LT(1,3))),1,3)")
-_JAX_SORT_KEY = "select(NE({0},{0}),#nan,select(EQ({0},#0.0),#0.0,{0}))"
 
 
 def _is_neutral(init: Value, combiner: str | None) -> bool:
@@ -51,13 +49,8 @@ def reduce_(site: Site, *operands: Value) -> Values:
     if (reduction := (_OF_BOOLEANS if x.dtype is dtypes.bool_ else _OF_NUMBERS).get(combiner or "")) is not None:
         result = reduction(x, axes) if axes else x
         return [result if _is_neutral(inits[0], combiner) else FORMULAS[combiner or ""](result, inits[0])]
-    places = site.op.operands[1].op
-    if count == 2 and places is not None and name_of(places).endswith("iota") and axes == [places["iota_dimension"]]:
-        for direction, best, position in (("GT", "maximum", tf.ArgMax), ("LT", "minimum", tf.ArgMin)):
-            is_position = formulas(body) == [formula.format(direction) for formula in _JAX_POSITION]
-            if is_position and _is_neutral(inits[0], best) and x.dtype is not dtypes.bool_ and inits[1].item == 0:
-                found = position(x, axes[0], output_type=dtypes.int32)
-                return [_OF_NUMBERS[best](x, axes), tf.cast(found, inputs[1].dtype)]
+    if count == 2 and (found := peak_and_place(site.op, x, *inits)) is not None:
+        return found
     return _by_halving(site, body, inputs, inits, axes)
 
 
@@ -91,16 +84,12 @@ def windowed(site: Site, body: Block, operands: Values, geometry: Sequence[Seque
     window, strides, spacing, dilations, amounts = map(list, geometry)
     inputs, inits = operands[: len(operands) // 2], operands[len(operands) // 2 :]
     combiner, x, low, high = combiner_of(body), inputs[0], amounts[::2], amounts[1::2]
-    if _is_neutral(inits[0], combiner) and all(each == 1 for each in spacing + dilations):
-        active = [
-            axis for axis in range(x.rank) if (window[axis], strides[axis], low[axis], high[axis]) != (1, 1, 0, 0)
-        ]
+    if x.dtype is not dtypes.bool_ and _is_neutral(inits[0], combiner) and all(n == 1 for n in spacing + dilations):
+        active = [axis for axis, each in enumerate(zip(window, strides, low, high, strict=True)) if each != _IDLE]
         if combiner in _RUNNING and len(active) == 1 and strides[(axis := active[0])] == 1:
-            length, reach = x.shape[axis], [_dim(each[axis]) for each in (window, low, high)]
-            for exclusive in (False, True):
-                for reverse in (False, True):
-                    if reach == [length, *[length - 1 + exclusive, -exclusive][:: -1 if reverse else 1]]:
-                        return [_RUNNING[combiner](x, axis, exclusive=exclusive, reverse=reverse)]
+            how = _running(x.shape[axis], *[_dim(each[axis]) for each in (window, low, high)])
+            if how is not None:
+                return [_RUNNING[combiner](x, axis, **how)]
         if x.dtype.is_float and combiner in ("add", "maximum") and 0 < len(active) <= 3:
             return [_pool(x, inits[0], combiner, active, _numbers(window), _numbers(strides), low, high)]
     shape, steps, gaps = _numbers(window), _numbers(strides), _numbers(dilations)
@@ -117,6 +106,15 @@ def windowed(site: Site, body: Block, operands: Values, geometry: Sequence[Seque
         )
         totals = site.raiser.block(body, [*totals, *[x[box] for x in inputs]], typed=False)
     return totals
+
+
+def _running(length: Dim, window: object, low: object, high: object) -> dict[str, bool] | None:
+    """The attributes of a running total, if each window holds all that comes before its place, or all after it."""
+    for exclusive in (False, True):
+        behind, ahead = length - 1 + exclusive, -exclusive
+        if window == length and (low, high) in ((behind, ahead), (ahead, behind)):
+            return {"exclusive": exclusive, "reverse": (low, high) != (behind, ahead)}
+    return None
 
 
 def _dim(extent: Extent) -> object:
@@ -149,43 +147,3 @@ def _pool(
         pooled = tf.PoolMax(images, window=window, strides=strides, padding=padding)
     result = tf.Reshape(pooled, [*batch, *sizes(pooled)[1:-1], *depth])
     return permuted(result, [order.index(axis) for axis in range(x.rank)])
-
-
-@raises("chlo.top_k")
-def top_k(site: Site, x: Value) -> Values:
-    return tf.TopKV2(x, site["k"])
-
-
-@raises("sort")
-def sort(site: Site, *inputs: Value) -> Values:
-    rank, (comparator,) = inputs[0].rank, site.op.regions
-    axis = site.get("dimension", -1) % rank
-    order = [*[each for each in range(rank) if each != axis], axis]
-    rows = [permuted(x, order) for x in inputs]
-    keys = _descending_keys(formulas(comparator)[0], rows[0])
-    if keys is None:
-        keys = -_ranks(site, comparator, rows)
-    places = tf.TopKV2(keys, sizes(keys)[-1])[1]
-    back = [order.index(each) for each in range(rank)]
-    return [permuted(tf.GatherV2(x, places, rank - 1, batch_dims=rank - 1), back) for x in rows]
-
-
-def _descending_keys(formula: str, x: Value) -> Value | None:
-    for key in ("{0}", _JAX_SORT_KEY):
-        for direction in ("LT", "GT"):
-            if formula == f"{direction}({key.format(0)},{key.format(1)})":
-                if x.dtype.is_float:  # NaN is above everything
-                    x = tf.SelectV2(tf.NotEqual(x, x), math.inf, x)
-                    return -x if direction == "LT" else x
-                x = i32(x) if x.dtype is dtypes.bool_ else x
-                return tf.Invert(x) if direction == "LT" else x
-    return None
-
-
-def _ranks(site: Site, comparator: Block, rows: Values) -> Value:
-    """How many elements come strictly before each."""
-    if static(rows[0].shape[-1], "sorted length") > MAX_COMPARED:
-        raise Unsupported(f"it sorts more than {MAX_COMPARED} elements by a comparator of its own")
-    pairs = [side for x in rows for side in (x[..., None, :], x[..., None])]
-    (precedes,) = site.raiser.block(comparator, pairs, typed=False)
-    return tf.Sum(i32(tf.BroadcastTo(precedes, [*sizes(rows[0]), sizes(rows[0])[-1]])), -1)
