@@ -14,9 +14,11 @@ from tests.oracle import assert_matches
 from tests.programs import op_names
 from tests.runtimes import engine_for
 from tflower import pipeline
+from tflower.dialects import tf
 from tflower.errors import TflowerError
 from tflower.options import ReadOptions
 from tflower.readers import stablehlo
+from tflower.readers.stablehlo import idioms
 
 
 def w(*shape, seed=0):
@@ -88,6 +90,7 @@ FUNCTIONS = {
         lambda x: (x[::-1, 1::2], lax.dynamic_slice(x, (ids(x[0, 0], 9), 5), (1, 3)), jnp.roll(x, 2, 1)),
         MATRIX,
     ),
+    "splits": (lambda x: (*jnp.split(x, 3, 1), x[1:, :2]), MATRIX),
     "pads": (lambda x: (lax.pad(x, 1.0, [(1, 0, 0), (-1, 2, 2)]), jnp.pad(x, [(0, 0), (2, 1)], "reflect")), MATRIX),
     "gathers": (lambda x: (x[:, (i := ids(x[0], 4))], x[i, i], jnp.take_along_axis(x, ids(x, 3), 1)), MATRIX),
     "windows_gathered": (
@@ -167,7 +170,7 @@ def test_function_matches_jax(name, target, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["special", "positions", "sorts", "gathers", "branches", "dots", "pools", "transposed"]
+    "name", ["special", "positions", "sorts", "gathers", "branches", "dots", "pools", "splits", "transposed"]
 )
 def test_function_with_symbolic_batch_matches_jax(name, tmp_path):
     check(*FUNCTIONS[name], read(*FUNCTIONS[name], tmp_path, dynamic=True, as_text=True), "optimized", tmp_path)
@@ -178,6 +181,60 @@ def test_layers_come_out_whole(dynamic, tmp_path):
     module = read(mlp, NETWORKS[mlp], tmp_path, dynamic)
     engine_for(module, "tflite", tmp_path)
     assert len(op_names(module)) == 3  # two fully connected layers and a softmax
+
+
+def softmax_of(x, peak_axis=-1, sum_axis=-1, other=None):
+    shifted = x - (x if other is None else other).max(peak_axis, keepdims=True)
+    return shifted, jnp.exp(shifted), jnp.exp(shifted).sum(sum_axis, keepdims=True)
+
+
+def normalized(shifted, powers, total):
+    return powers / total, shifted - jnp.log(total)
+
+
+# The op, what becomes it, and near misses that must not.
+IDIOMS = {
+    "softmax": (
+        tf.Softmax,
+        jax.nn.softmax,
+        lambda x: [normalized(*softmax_of(x, **how))[0] for how in ({"peak_axis": 0}, {"sum_axis": 0}, {"other": -x})],
+    ),
+    "log_softmax": (
+        tf.LogSoftmax,
+        jax.nn.log_softmax,
+        lambda x: (normalized(*softmax_of(x, sum_axis=0))[1], x - jnp.log(softmax_of(x)[2])),
+    ),
+    "mean": (tf.Mean, lambda x: x.mean(1), lambda x: (x.sum(1) / 4, lax.div(ids(x, 9).sum(1), 5))),
+    "sigmoid": (
+        tf.Sigmoid,
+        jax.nn.silu,
+        lambda x: (2 / (1 + jnp.exp(-x)), 1 / (2 + jnp.exp(-x)), 1 / (1 + jnp.exp(x))),
+    ),
+    "leaky_relu": (
+        tf.LeakyRelu,
+        lambda x: jax.nn.leaky_relu(x, 1.5),
+        lambda x: (jnp.where(x > 1, x, 0.1 * x), jnp.where(x.T > 0, x, 0.1 * x), jnp.where(x > 0, x, 0.1 * x.T)),
+    ),
+    "elu": (
+        tf.Elu,
+        jax.nn.elu,
+        lambda x: (jax.nn.elu(x, 0.5), jnp.where(x > 0, x, 1.0 * jnp.expm1(jnp.where(x > -1, 0.0, x)))),
+    ),
+}
+
+
+def test_every_idiom_has_a_row():
+    functions = {name for name, each in vars(idioms).items() if getattr(each, "__module__", "") == idioms.__name__}
+    assert {name for name in functions if not name.startswith("_")} == set(IDIOMS)
+
+
+@pytest.mark.parametrize("name", IDIOMS)
+def test_functions_in_pieces_come_out_whole(name, tmp_path):
+    op, whole, near_misses = IDIOMS[name]
+    for function in (whole, near_misses):
+        module = read(function, (5, 5), tmp_path, as_text=True)
+        assert any(each.definition is op for each in module.walk()) == (function is whole)
+        check(function, (5, 5), module, "numpy", tmp_path)
 
 
 def test_own_output_reads_back_as_the_same_layers(example, tmp_path):
@@ -269,15 +326,19 @@ def test_truncated_bytecode_is_an_error(cli, tmp_path):
     (tmp_path / "cut.mlirbc").write_bytes(exported(mlp, NETWORKS[mlp], False).mlir_module_serialized[:200])
     status, printed = cli("inspect", tmp_path / "cut.mlirbc")
     assert status == 1
-    assert "is not StableHLO" in printed
+    assert "is truncated" in printed
 
 
 def test_saved_model_from_jax2tf(tmp_path):
-    import tensorflow as tf
+    import tensorflow
     from jax.experimental import jax2tf
 
-    model = tf.Module()
-    model.call = tf.function(jax2tf.convert(mlp, polymorphic_shapes=["b, 8"], with_gradient=False), autograph=False)
-    tf.saved_model.save(model, str(tmp_path), model.call.get_concrete_function(tf.TensorSpec([None, 8])))
+    model = tensorflow.Module()
+    model.call = tensorflow.function(
+        jax2tf.convert(mlp, polymorphic_shapes=["b, 8"], with_gradient=False), autograph=False
+    )
+    tensorflow.saved_model.save(
+        model, str(tmp_path), model.call.get_concrete_function(tensorflow.TensorSpec([None, 8]))
+    )
     (actual,) = tflower.load(tmp_path, engine="litert").signature()(noise(3, 8)).values()
     assert_matches(actual, expected(mlp, (3, 8))[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -10,9 +11,10 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.errors import Unsupported
-from tflower.ir import ArrayTensor, Constant, Def, Scalar, Value, const, dtypes
+from tflower.ir import ArrayTensor, Value, const, dtypes
 from tflower.ir.folding import FREE_ELEMENTS
 from tflower.ir.text import elements
+from tflower.readers.stablehlo import idioms
 from tflower.readers.stablehlo.raising import ELEMENTWISE, RAISERS, Site, raises
 
 Formula = Callable[..., Value]
@@ -39,20 +41,16 @@ def _abs(x: Value) -> Value:
     return tf.ComplexAbs(x, Tout=tf.part_dtype(x.dtype)) if x.dtype.kind == "complex" else tf.Abs(x)
 
 
-def _divide(x: Value, y: Value) -> Value:
-    """Softmax and the mean reach StableHLO in pieces."""
-    match x, y:
-        case Def(tf.Exp, [Def(tf.Sub, [logits, Def(tf.Max, [same, _]) as top])]), Def(tf.Sum, [summed, _]):
-            if same is logits and summed is x and _keeps_last_axis(top) and _keeps_last_axis(y):
-                return tf.Softmax(logits)
-        case Def(tf.Sum, [terms, Constant(axes)]), Scalar(count) if x.dtype.is_float and not y.rank:
-            if count == math.prod(terms.shape[axis] for axis in axes.flat):
-                return tf.Mean(terms, axes, keep_dims=x.op["keep_dims"])
-    return x / y
+def _unless(plain: Formula, *recognizers: Callable[..., Value | None]) -> Formula:
+    """The plain op, unless it is the last piece of a function that TensorFlow has whole."""
 
+    def formula(*operands: Value) -> Value:
+        for recognize in recognizers:
+            if (whole := recognize(*operands)) is not None:
+                return whole
+        return plain(*operands)
 
-def _keeps_last_axis(reduced: Def) -> bool:
-    return bool(reduced.op["keep_dims"]) and reduced.operands[1].item == reduced.rank - 1
+    return formula
 
 
 def _shift(shift: Formula, kind: str, x: Value, y: Value) -> Value:
@@ -81,13 +79,15 @@ FORMULAS: dict[str, Formula] = {
     "log_plus_one": tf.Log1p, "sqrt": tf.Sqrt, "rsqrt": tf.Rsqrt, "cbrt": lambda x: tf.Sign(x) * abs(x) ** (1 / 3),
     "sine": tf.Sin, "cosine": tf.Cos, "tan": tf.Tan, "tanh": tf.Tanh, "logistic": tf.Sigmoid, "atan2": tf.Atan2,
     "is_finite": tf.IsFinite, "real": partial(_part, 0), "imag": partial(_part, 1), "complex": tf.from_parts,
-    "subtract": tf.Sub, "divide": _divide, "remainder": tf.TruncateMod, "power": tf.Pow,
+    "subtract": _unless(tf.Sub, idioms.log_softmax), "remainder": tf.TruncateMod, "power": tf.Pow,
+    "divide": _unless(operator.truediv, idioms.softmax, idioms.mean, idioms.sigmoid),
+    "select": _unless(tf.SelectV2, idioms.leaky_relu, idioms.elu),
     "add": _logical_or(tf.LogicalOr, tf.AddV2), "multiply": _logical_or(tf.LogicalAnd, tf.Mul),
     "maximum": _logical_or(tf.LogicalOr, _maximum), "minimum": _logical_or(tf.LogicalAnd, tf.Minimum),
     "and": _logical_or(tf.LogicalAnd, tf.BitwiseAnd), "or": _logical_or(tf.LogicalOr, tf.BitwiseOr),
     "xor": _logical_or(tf.NotEqual, tf.BitwiseXor), "not": _logical_or(tf.LogicalNot, tf.Invert),
     "shift_left": partial(_shift, tf.LeftShift, ""), "shift_right_logical": partial(_shift, tf.RightShift, "uint"),
-    "shift_right_arithmetic": partial(_shift, tf.RightShift, "int"), "select": tf.SelectV2,
+    "shift_right_arithmetic": partial(_shift, tf.RightShift, "int"),
     "popcnt": lambda x: tf.cast(tf.PopulationCount(x), x.dtype),
     "clamp": lambda low, x, high: tf.Minimum(tf.Maximum(x, low), high),
 }  # fmt: skip

@@ -152,5 +152,10 @@ def _check_count(count: int) -> None:
         raise InvalidModel(f"it lists {count:,} numbers for the axes of a tensor")
 
 
+def dim_of(size: Extent) -> object:
+    """The dimension that a size is known to equal, else None."""
+    return size if isinstance(size, int) else None if size.symbols is None else size.symbols.item()
+
+
 def permuted(x: Value, order: Sequence[int]) -> Value:
     return x if list(order) == list(range(x.rank)) else tf.Transpose(x, list(order))

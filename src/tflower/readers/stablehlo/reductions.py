@@ -16,7 +16,7 @@ from tflower.ir import Block, Dim, Value, Values, dtypes
 from tflower.readers.stablehlo.elementwise import FORMULAS
 from tflower.readers.stablehlo.layers import named_padding, plain_pairs
 from tflower.readers.stablehlo.peaks import peak_and_place
-from tflower.readers.stablehlo.raising import Site, permuted, raises
+from tflower.readers.stablehlo.raising import Site, dim_of, permuted, raises
 from tflower.readers.stablehlo.regions import combiner_of
 
 MAX_TAPS = 1024  # places in a window that is not a pool
@@ -87,7 +87,7 @@ def windowed(site: Site, body: Block, operands: Values, geometry: Sequence[Seque
     if x.dtype is not dtypes.bool_ and _is_neutral(inits[0], combiner) and all(n == 1 for n in spacing + dilations):
         active = [axis for axis, each in enumerate(zip(window, strides, low, high, strict=True)) if each != _IDLE]
         if combiner in _RUNNING and len(active) == 1 and strides[(axis := active[0])] == 1:
-            how = _running(x.shape[axis], *[_dim(each[axis]) for each in (window, low, high)])
+            how = _running(x.shape[axis], *[dim_of(each[axis]) for each in (window, low, high)])
             if how is not None:
                 return [_RUNNING[combiner](x, axis, **how)]
         if x.dtype.is_float and combiner in ("add", "maximum") and 0 < len(active) <= 3:
@@ -115,10 +115,6 @@ def _running(length: Dim, window: object, low: object, high: object) -> dict[str
         if window == length and (low, high) in ((behind, ahead), (ahead, behind)):
             return {"exclusive": exclusive, "reverse": (low, high) != (behind, ahead)}
     return None
-
-
-def _dim(extent: Extent) -> object:
-    return extent if isinstance(extent, int) else None if extent.symbols is None else extent.symbols.item()
 
 
 def _numbers(extents: Sequence[Extent]) -> list[int]:

@@ -8,8 +8,8 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, i32, iota, trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, sizes
-from tflower.ir import Constant, Def, Value, as_value, dtypes
-from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
+from tflower.ir import Constant, Def, Dim, Value, as_value, dtypes
+from tflower.readers.stablehlo.raising import Site, dim_of, entries, permuted, raises
 
 
 def _shape(site: Site, given: Sequence[Value]) -> list[Extent]:
@@ -98,7 +98,13 @@ def _sliced(x: Value, starts: Sequence[Extent], limits: Sequence[Extent], steps:
         return x
     if any(step != 1 for step in steps):
         return tf.StridedSlice(x, list(starts), list(limits), list(steps))
-    return tf.Slice(x, list(starts), [limit - start for start, limit in zip(starts, limits, strict=True)])
+    bounds = zip(starts, limits, x.shape, strict=True)
+    return tf.Slice(x, list(starts), [_count(start, limit, whole) for start, limit, whole in bounds])
+
+
+def _count(start: Extent, limit: Extent, whole: Dim) -> Extent:
+    """-1 takes the rest of an axis, without computing its size at run time."""
+    return -1 if not isinstance(limit, int) and dim_of(limit) == whole else limit - start
 
 
 @raises("slice")
