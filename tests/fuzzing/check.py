@@ -56,9 +56,9 @@ def outcome_of(path, output):
 
 
 def _is_raised(error):
-    """Whether a `raise` statement made it, in tflower or in a parser, and so chose its words."""
+    """Whether a `raise` statement or a decoder made it on purpose, and so chose its words."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return frame.line.startswith("raise") and "numpy" not in frame.filename
+    return isinstance(error, UnicodeDecodeError) or (frame.line.startswith("raise") and "numpy" not in frame.filename)
 
 
 def _place(frames):

@@ -146,7 +146,6 @@ SURVIVED = {
         node("y", "AddN", "x", *[f"y{index}" for index in range(20)], N="i: 21"),
     ),
     "constants that double": doubled("ConcatV2", floats("n0", [2], 1, 2), "axis"),
-    "texts that double": doubled("StringJoin", constant("n0", "DT_STRING", [], "string_val: 'a'")),
     "repeated value in MLIR": mlir(f'%y = "tf.Const"() {{value = dense<1.0> : {HUGE}}} : () -> {HUGE}', HUGE),
 }  # fmt: skip
 
@@ -167,3 +166,8 @@ def test_what_only_declares_a_size_takes_no_memory(name, suffix, tmp_path):
         assert any(words in str(error) for words in ("too large", "limit", "2 GB")), error
     else:
         assert output.stat().st_size
+
+
+def test_texts_that_double_are_not_folded_for_long(tmp_path):
+    path = doubled("StringJoin", constant("n0", "DT_STRING", [], "string_val: 'a'"))(tmp_path)
+    assert 20 < caps.capped(caps.converted, path, tmp_path / "model.pb")["StringJoin"] < 40

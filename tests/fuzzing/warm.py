@@ -1,9 +1,13 @@
 """What every worker needs, imported once in the process that they are forked from."""
 
 import gc
-from importlib import import_module
 
-for name in "dialects.tf.specialized readers.saved_model readers.keras readers.tflite readers.stablehlo targets.tflite targets.onnx".split():  # noqa: SIM905
-    import_module(f"tflower.{name}")
-import_module("tests.fuzzing.mutants")
-gc.freeze()
+import tests.fuzzing.mutants  # noqa: F401
+import tflower.readers.keras
+import tflower.readers.saved_model
+import tflower.readers.stablehlo
+import tflower.readers.tflite
+import tflower.targets.onnx
+import tflower.targets.tflite  # noqa: F401
+
+gc.freeze()  # so that no worker's collector copies it all

@@ -15,7 +15,9 @@ from tflower.readers.graph.calls import inline
 from tflower.readers.graph.nodes import Node
 from tflower.readers.graph.scope import Scope, handles
 
-_ADVICE = "Only range, from_tensor_slices, from_tensors, zip, map, scan, take, skip, repeat and batch convert."
+_ADVICE = (
+    "Only range, from_tensor_slices, from_tensors, zip, enumerate, map, scan, take, skip, repeat and batch convert."
+)
 _ENDLESS = 2**31 - 1
 _MAPS = {"MapDataset": 0, "ParallelMapDataset": 1, "ParallelMapDatasetV2": 1}  # and how many settings each takes
 

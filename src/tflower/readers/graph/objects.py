@@ -22,15 +22,10 @@ Keys = tuple[str | int, ...]  # the way to a leaf of a nested structure
 def add_calls(model: Model, meta: pb.MetaGraphView) -> dict[str, pb.SignatureDef]:
     """`__call__` becomes the default signature. Without it, each function becomes one under its own name."""
     objects = _Objects(model, pb.SavedObjectGraph.FromString(meta.object_graph_def))
-    try:
-        traces = {
-            name: trace for name, child in objects.children(0).items() if (trace := objects.inference_trace(child))
-        }
-        if "__call__" in traces or len(traces) == 1:
-            traces = {DEFAULT_KEY: traces.get("__call__") or next(iter(traces.values()))}
-        signatures = {key: objects.signature(key, trace) for key, trace in traces.items() if not key.startswith("_")}
-    except IndexError as error:
-        raise InvalidModel("the model is corrupt: a saved object refers to one that is missing") from error
+    traces = {name: trace for name, child in objects.children(0).items() if (trace := objects.inference_trace(child))}
+    if "__call__" in traces or len(traces) == 1:
+        traces = {DEFAULT_KEY: traces.get("__call__") or next(iter(traces.values()))}
+    signatures = {key: objects.signature(key, trace) for key, trace in traces.items() if not key.startswith("_")}
     if not signatures:
         raise TflowerError("the model has no signature and no function. Save it with tf.saved_model.save(signatures=)")
     return signatures
@@ -41,12 +36,17 @@ class _Objects:
         self._model = model
         self._graph = graph
 
+    def _object(self, number: int) -> pb.SavedObject:
+        if not 0 <= number < len(self._graph.nodes):
+            raise InvalidModel(f"the model is corrupt: it refers to saved object {number}, which it lacks")
+        return self._graph.nodes[number]
+
     def children(self, number: int) -> dict[str, int]:
-        return {child.local_name: child.node_id for child in self._graph.nodes[number].children}
+        return {child.local_name: child.node_id for child in self._object(number).children}
 
     def inference_trace(self, number: int) -> str | None:
         """Of the ways in which a function was called before it was saved, the first in which no flag was true."""
-        saved = self._graph.nodes[number]
+        saved = self._object(number)
         names = [*saved.function.concrete_functions, saved.bare_concrete_function.concrete_function_name]
         names = [name for name in names if name in self._graph.concrete_functions]
         arguments = [self._graph.concrete_functions[name].canonicalized_input_signature for name in names]
@@ -79,7 +79,7 @@ class _Objects:
         return self._add(name, "StatefulPartitionedCall", [*inputs, *captured], f=SymbolRef(trace), Tout=types)
 
     def _captured(self, number: int, depth: int) -> str:
-        saved = self._graph.nodes[number]
+        saved = self._object(number)
         if saved.HasField("constant"):
             return saved.constant.operation
         if saved.HasField("variable"):

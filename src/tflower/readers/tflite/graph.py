@@ -17,6 +17,11 @@ from tflower.readers.tflite.tensors import Tensors
 
 MAX_DEPTH = 32  # of subgraphs that call each other
 MAX_OPS = 1_000_000  # once each call has been replaced by what it calls
+# Of the operators whose inputs the reader itself looks at. Elsewhere, those that are left out are optional ones.
+_LEAST_INPUTS: dict[tfl.Builtin[Any], int] = {
+    tfl.reshape: 1, tfl.if_: 1, tfl.stablehlo_case: 1, tfl.read_variable: 1, tfl.assign_variable: 2,
+    tfl.hashtable_size: 1, tfl.hashtable_find: 3, tfl.hashtable_import: 3,
+}  # fmt: skip
 
 
 class _Placed(InvalidModel):
@@ -52,6 +57,8 @@ class Importer:
             operands = [self._operand(graph, values, each, is_cut) for each in operator.inputs]
             try:
                 results = self._build(graph, operator, operands)
+                if len(results) != len(operator.outputs):
+                    raise InvalidModel(f"it has {len(operator.outputs)} outputs, but gives {len(results)}")
                 for each, result in zip(operator.outputs, results, strict=True):
                     if each not in fed or not is_cut:
                         values[each] = result
@@ -98,6 +105,8 @@ class Importer:
         definition = tfl.BY_CODE.get(operator.code)
         if definition is None:
             raise InvalidModel("tflower does not know this operator")
+        if len(operands) < _LEAST_INPUTS.get(definition, 0):
+            raise InvalidModel(f"it has {len(operands)} inputs, but takes {_LEAST_INPUTS[definition]}")
         attributes = read_attributes(definition, operator)
         options = definition.schema.defaults | attributes
         for build in (self._control_flow, self._resources.build):
@@ -127,7 +136,7 @@ class Importer:
     ) -> Sequence[Value] | None:
         if definition is tfl.while_:
             test, body = (partial(self._call, options[f"{part}_subgraph_index"]) for part in ("cond", "body"))
-            return tf.while_loop(lambda *carried: _scalar(test(*carried)[0]), body, operands)
+            return tf.while_loop(lambda *carried: _condition(test(*carried)), body, operands)
         if definition is tfl.if_:
             branches = [options[f"{part}_subgraph_index"] for part in ("then", "else")]
             return tf.cond(_scalar(operands[0]), *[partial(self._call, each, *operands[1:]) for each in branches])
@@ -146,6 +155,10 @@ class Importer:
 
     def _call(self, index: int, *arguments: Value) -> list[Value]:
         graph = self.file.pick(self.file.subgraphs, index, "subgraph")
+        if len(arguments) != len(graph.inputs):
+            raise InvalidModel(
+                f"it passes {len(arguments)} inputs to subgraph {index}, which takes {len(graph.inputs)}"
+            )
         return self.inline(index, dict(zip(graph.inputs, arguments, strict=True)), graph.outputs)
 
 
@@ -158,6 +171,12 @@ def _callees(operator: Operator) -> list[int]:
     return [
         index for name, kind in kinds.items() for index in ([options[name]] if kind == "Subgraph" else options[name])
     ]
+
+
+def _condition(results: Sequence[Value]) -> Value:
+    if len(results) != 1:
+        raise InvalidModel(f"its condition gives {len(results)} results, not one")
+    return _scalar(results[0])
 
 
 def _scalar(x: Value) -> Value:

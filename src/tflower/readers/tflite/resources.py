@@ -40,7 +40,7 @@ class Resources:
             types = {name: options[name] for name in ("key_dtype", "value_dtype")}
             return [tf.HashTableV2(shared_name=f"table_{options['table_id']}", **types)]
         if definition is tfl.hashtable_import:
-            self._fill(*operands)
+            self._fill(*operands[:3])
             return []
         if definition is tfl.hashtable_find:
             return [tf.LookupTableFindV2(operands[0], operands[1], tf.Reshape(operands[2], []))]
@@ -69,11 +69,12 @@ class Resources:
         for graph in self._file.subgraphs:
             names = {}
             for operator in graph.operators:
-                if operator.code == tfl.var_handle.code:
+                if operator.code == tfl.var_handle.code and operator.outputs:
                     names[operator.outputs[0]] = _variable_name(read_attributes(tfl.var_handle, operator))
-                elif operator.code == tfl.assign_variable.code and operator.inputs[0] in names:
+                elif operator.code == tfl.assign_variable.code and len(operator.inputs) == 2:
                     handle, value = operator.inputs
-                    found.setdefault(names[handle], []).append(self._tensors.type(graph, value))
+                    if handle in names:
+                        found.setdefault(names[handle], []).append(self._tensors.type(graph, value))
         return found
 
 
