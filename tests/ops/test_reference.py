@@ -16,6 +16,10 @@ PIXELS = fed(np.float32([NAN, 1, 2, NAN, -np.inf, -np.inf]).reshape(1, 1, 6, 1))
 ROWS = [
     *[case(op, input=HOLES, dimension=1) for op in ("ArgMax", "ArgMin")],
     case("MaxPool", input=PIXELS, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="VALID"),
+    *[
+        case("AvgPool", value=x(1, 3, 4, 1), ksize=[1, size, size + 1, 1], strides=[1, 2, 1, 1], padding="SAME")
+        for size in (6, 30000)
+    ],
     case("Mean", input=fed([[2**63, 2**63 - 4], [1, 4]], "uint64"), axis=1),
     case("Conv2D", input=x(0, 7, 8, 4), filter=noise(3, 0, 4, 0), strides=[1, 1, 1, 1], padding="SAME"),
     case(

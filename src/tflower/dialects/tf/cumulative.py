@@ -10,7 +10,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import centred_on
-from tflower.dialects.tf.support import Extent, axis_index, ints, same_type, sizes
+from tflower.dialects.tf.support import Extent, axis_index, one_int, same_type, sizes
 from tflower.ir import Array, Index, OpDef, Value, composite, const
 
 
@@ -19,7 +19,7 @@ def _scan(name: str, combine: Callable[[Value, Value], Value], ufunc: np.ufunc, 
         """Each step doubles how far back the totals reach."""
         if axis.constant is None:
             return tf.Reshape(body(centred_on(x, axis), const(1), exclusive=exclusive, reverse=reverse), tf.Shape(x))
-        along, shape = axis_index(ints(axis, "axis")[0], x.rank), sizes(x)
+        along, shape = axis_index(one_int(axis, "axis"), x.rank), sizes(x)
         length = shape[along]
 
         def shifted(totals: Value, distance: Extent) -> Value:

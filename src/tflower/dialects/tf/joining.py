@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import Extent, axis_index, fresh_shape, ints, same_elements, shape_of_rank, sizes
+from tflower.dialects.tf.support import Extent, axis_index, fresh_shape, one_int, same_elements, shape_of_rank, sizes
 from tflower.errors import InvalidModel, UnknownRank
 from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, elements, primitive
 from tflower.ir.types import MAX_RANK, narrowest
@@ -50,16 +50,26 @@ def Pack(values: list[Value], *, axis: int = 0) -> Value:
     return ConcatV2([tf.ExpandDims(value, axis) for value in values], axis)
 
 
-@composite(count=lambda op: op["num"])
+def _unpacked_types(value: Value, *, num: int, axis: int) -> list[Type]:
+    shape = list(value.shape)
+    dims.same(shape.pop(axis_index(axis, value.rank)), num)
+    return [Type(value.dtype, shape)] * num
+
+
+def _unpack(value: Array, *, num: int, axis: int) -> list[Array]:
+    rows = np.moveaxis(value, axis, 0)
+    dims.same(len(rows), num)
+    return [rows[index, ...] for index in range(num)]
+
+
+@composite(count=lambda op: op["num"], infer=_unpacked_types, evaluate=_unpack, symbolic=True)
 def Unpack(value: Value, *, num: int, axis: int = 0) -> list[Value]:
-    if value.type.shape is not None:
-        dims.same(value.shape[axis_index(axis, value.rank)], num)
     return [value[_along(axis, index)] for index in range(num)]
 
 
 @composite(count=lambda op: op["num_split"])
 def Split(split_dim: Index, value: Value, *, num_split: int) -> list[Value]:
-    (axis,) = ints(split_dim, "axis")
+    axis = one_int(split_dim, "axis")
     length = _length(value, axis)
     if isinstance(length, int) and length % num_split:
         raise InvalidModel(f"a dimension of {length} does not split into {num_split} equal parts")
@@ -68,7 +78,7 @@ def Split(split_dim: Index, value: Value, *, num_split: int) -> list[Value]:
 
 @composite(count=lambda op: op["num_split"])
 def SplitV(value: Value, size_splits: Index, split_dim: Index, *, num_split: int) -> list[Value]:
-    (axis,) = ints(split_dim, "axis")
+    axis = one_int(split_dim, "axis")
     total = _length(value, axis)
     if size_splits.constant is not None:
         given = size_splits.constant.tolist()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.formulas import at_least_float32
-from tflower.dialects.tf.support import fresh_shape, is_channels_first, same_type, sizes
+from tflower.dialects.tf.support import fresh_shape, is_channels_first, same_type, shape_of_rank, sizes
 from tflower.ir import Op, OpDef, Other, Type, Value, Values, composite
 
 _STATISTICS = ("y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2", "reserve_space_3")
@@ -76,7 +76,7 @@ def channel_window_sum(x: Value, radius: int) -> Value:
     return tf.AddN([tf.Slice(padded, [0, 0, 0, start], [-1, -1, -1, channels]) for start in range(2 * radius + 1)])
 
 
-@composite(infer=same_type)
+@composite(infer=lambda input: Type(input.dtype, shape_of_rank(input, 4)))
 def LRN(input: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5) -> Value:
     x = at_least_float32(tf.with_rank(input, 4))
     return tf.cast(x * (channel_window_sum(x * x, depth_radius) * alpha + bias) ** -beta, input.dtype)

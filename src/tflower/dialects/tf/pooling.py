@@ -25,8 +25,17 @@ def _pooled_type(x: Value, *, window: Ints, strides: Ints, padding: str) -> Type
 
 
 def _combined(combine: Any, x: Array, filler: Any, window: Ints, strides: Ints, padding: str) -> Any:
-    padded = windows.pad_spatially(x, windows.padding_amounts(x.shape[1:-1], window, strides, padding), filler)
-    return reduce(combine, (seen for _, seen in windows.taps(padded, window, strides, [1] * len(window))))
+    """One axis at a time, and without the padding that every window could do without."""
+    amounts = windows.padding_amounts(x.shape[1:-1], window, strides, padding)
+    for axis, (width, stride, pair) in enumerate(zip(window, strides, amounts, strict=True), 1):
+        size, along = x.shape[axis], np.moveaxis(x, axis, 1)
+        kept = min(pair[0], size), min(pair[1], size)
+        padded = np.pad(along, [(0, 0), kept, *[(0, 0)] * (x.ndim - 2)], constant_values=filler)
+        width -= sum(pair) - sum(kept)
+        count = windows.window_count(size + sum(kept), width, stride) if size else 0
+        seen = (padded[:, tap::stride][:, :count] for tap in range(width if count else 1))
+        x = np.moveaxis(reduce(combine, seen), 1, axis)
+    return x
 
 
 def _maximum(x: Array, *, window: Ints, strides: Ints, padding: str) -> Any:

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, fresh_shape, ints, same_elements, shape_from, sizes
+from tflower.dialects.tf.support import (
+    axis_index,
+    fresh_shape,
+    ints,
+    one_int,
+    same_elements,
+    shape_from,
+    shape_of_rank,
+    sizes,
+)
 from tflower.errors import InvalidModel
 from tflower.ir import (
     Array,
@@ -149,7 +158,7 @@ def _expanded_type(input: Value, dim: Index) -> Type:
     symbolic=True,
 )
 def ExpandDims(input: Value, dim: Index) -> Value:
-    (axis,) = ints(dim, "axis")
+    axis = one_int(dim, "axis")
     if input.type.shape is None:
         shape, split = Shape(input), axis if axis >= 0 else axis + 1
         parts = [shape, [1]] if axis == -1 else [shape[:split], [1], shape[split:]]
@@ -244,4 +253,7 @@ def _range_length(start: Array, limit: Array, delta: Array) -> int:
 
 def with_rank(x: Value, rank: int) -> Value:
     """`x`, which an op requires to have this rank, as a value whose type says so."""
-    return x if x.type.shape is not None else EnsureShape(x, shape=PartialShape((-1,) * rank))
+    if x.type.shape is None:
+        return EnsureShape(x, shape=PartialShape((-1,) * rank))
+    shape_of_rank(x, rank)
+    return x

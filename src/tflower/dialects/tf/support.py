@@ -51,6 +51,13 @@ def ints(value: Value, what: str) -> list[int]:
     return found
 
 
+def one_int(value: Value, what: str) -> int:
+    """The element of an operand that has to be one constant."""
+    if len(found := ints(value, what)) != 1:
+        raise InvalidModel(f"its {what} must be one number")
+    return found[0]
+
+
 def shape_of_rank(x: Value, rank: int) -> Dims:
     """The shape of an operand that the op requires to have this rank."""
     if x.type.shape is None:

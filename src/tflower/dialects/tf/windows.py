@@ -79,8 +79,8 @@ def taps(
         yield tap, padded[(slice(None), *box)]
 
 
-def pad_spatially(x: Array, amounts: Pairs, value: Any = 0) -> Array:
-    return np.pad(x, [(0, 0), *amounts, (0, 0)], constant_values=value) if np.any(amounts) else x
+def pad_spatially(x: Array, amounts: Pairs) -> Array:
+    return np.pad(x, [(0, 0), *amounts, (0, 0)]) if np.any(amounts) else x
 
 
 def check_unrolled(window: Sequence[int]) -> None:

@@ -94,8 +94,8 @@ def _encode_wav(audio: Array, sample_rate: Array) -> Array:
 
     scaled = audio.astype(np.float64) * (1 << 15)
     samples = np.clip(np.trunc(scaled + np.copysign(0.5, scaled)), -(1 << 15), (1 << 15) - 1).astype("<i2")
-    if sample_rate.item() < 1 or not audio.shape[1]:
-        raise InvalidModel("a WAV file needs a channel and a positive sample rate")
+    if not 0 < audio.shape[1] < 1 << 15 or not 0 < sample_rate.item() * audio.shape[1] < 1 << 31:
+        raise InvalidModel(f"a WAV file cannot hold {audio.shape[1]} channels at a sample rate of {sample_rate}")
     written = io.BytesIO()
     with wave.open(written, "wb") as file:
         file.setparams((audio.shape[1], 2, sample_rate.item(), len(audio), "NONE", ""))

@@ -16,10 +16,13 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Op, Other, Type, Value, dims, dtypes, primitive
 
 _Column = list[list[Any]]  # the features of each example
+MAX_EXAMPLES = 1 << 20  # a sparse operand only declares how many it has
 _CROSSED = ("output_indices", "output_values", "output_shape")
 
 
 def _sparse_column(indices: Array, values: Array, shape: Array) -> _Column:
+    if shape[0] > MAX_EXAMPLES:
+        raise InvalidModel(f"its batch has {shape[0]:,} examples, and the limit is {MAX_EXAMPLES:,}")
     column: _Column = [[] for _ in range(shape[0])]
     for row, value in zip(indices[:, 0].tolist(), values.tolist(), strict=True):
         column[row].append(value)

@@ -10,6 +10,8 @@ from tflower.dialects.tf.specialized.text_arrays import for_each
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Type, Value, dtypes, primitive
 
+MAX_WIDTH = 4096
+
 
 @primitive
 def AsString(
@@ -23,6 +25,8 @@ def AsString(
 ) -> Type:
     if fill not in ("", " ", "+", "-", "0", "#"):
         raise InvalidModel(f"{fill!r} is not a fill character")
+    if max(width, precision) > MAX_WIDTH:
+        raise Unsupported(f"its width or precision is above {MAX_WIDTH:,}")
     if input.dtype.is_handle:
         raise Unsupported("it prints a list or a resource")
     return input.type.with_dtype(dtypes.string)

@@ -20,16 +20,11 @@ from tflower.dialects.tf.support import sizes, static
 from tflower.errors import Unsupported
 from tflower.ir import Array, Type, Value, composite, const, dims
 
+_EPSILON = float(np.finfo(np.float32).eps)  # also for float64, which a target may narrow
 _MOST_SWEEPS = 30
 _MOST_JACOBI_COLUMNS = 15  # TensorFlow divides and conquers wider matrices
 _OWN_SIGNS = "the signs of its vectors would differ from TensorFlow's"
 _VALUES_ONLY = "Use only the values, or cut the graph after this op with --input."
-
-
-def _epsilon(x: Value) -> float:
-    """That of float32 at best, which is what a target may compute in."""
-    require_real(x)
-    return float(np.finfo(np.float32).eps)
 
 
 def _scale(a: Value) -> Value:
@@ -51,7 +46,7 @@ def _orthogonalized(a: Value, measured: int | Value) -> Value:
     Columns pair off as in a round-robin tournament, so that half of them rotate in each step.
     """
     width = static(a.shape[-1], "number of columns")
-    half, tolerance = (width + 1) // 2, 4 * _epsilon(a)
+    half, tolerance = (width + 1) // 2, 4 * _EPSILON
     a = tf.Pad(a, [[0, 0]] * (a.rank - 1) + [[0, 2 * half - width]])
     ring = [*range(1, half), *range(2 * half - 1, half - 1, -1)]
     seats = np.arange(2 * half, dtype=np.int32)
@@ -85,7 +80,7 @@ def pseudo_inverse(a: Value) -> Value:
     both = _orthogonalized(tf.ConcatV2([a / scale, identity_like(a, width, width)], a.rank - 2), height)
     columns, rotation = both[..., :height, :], both[..., height:, :]
     squares = tf.Sum(columns * columns, -2, keep_dims=True)
-    cutoff = tf.Max(squares, -1, keep_dims=True) * (static(a.shape[-1], "number of columns") * _epsilon(a)) ** 2
+    cutoff = tf.Max(squares, -1, keep_dims=True) * (static(a.shape[-1], "number of columns") * _EPSILON) ** 2
     return tf.BatchMatMulV2(tf.SelectV2(squares > cutoff, rotation / squares, 0), columns, adj_y=True) / scale
 
 
@@ -114,6 +109,7 @@ def _singular_values(a: Array) -> Any:
     evaluate=_singular_values,
 )
 def SingularValues(a: Value) -> Value:
+    require_real(a)
     *_, height, width = matrix_sizes(a)
     if isinstance(height, int) and (not isinstance(width, int) or height < width):
         return SingularValues(adjoint_of(a))
@@ -149,7 +145,7 @@ def _two_sided_jacobi(a: Value, u: Value, v: Value, count: int) -> list[Value]:
     def step(index: Value, a: Value, u: Value, v: Value, moved: Value) -> list[Value]:
         p, q = (tf.GatherV2(pairs[:, side], index, 0) for side in (0, 1))
         pp, pq, qp, qq = (matrix_column(matrix_row(a, row), column) for row in (p, q) for column in (p, q))
-        needed = tf.Maximum(abs(pq), abs(qp)) > _scale(a) * (2 * _epsilon(a))
+        needed = tf.Maximum(abs(pq), abs(qp)) > _scale(a) * (2 * _EPSILON)
         lopsided, ratio = needed & tf.NotEqual(qp, pq), (pp + qq) / (qp - pq)
         hypotenuse = tf.Sqrt(ratio * ratio + 1)
         c, s = tf.SelectV2(lopsided, ratio / hypotenuse, 1), tf.SelectV2(lopsided, 1 / hypotenuse, 0)  # to symmetry
@@ -211,6 +207,7 @@ def Eigenvectors(a: Value) -> Value:
 @composite(dialect="tflower", infer=lambda a: Type(a.dtype, a.shape[:-1]), evaluate=np.linalg.eigvalsh)
 def Eigenvalues(a: Value) -> Value:
     """Of the symmetric matrix with this lower triangle. Shifted until none is negative, they are singular values."""
+    require_real(a)
     count = matrix_sizes(a)[-1]
     symmetric = tf.SelectV2(iota(count)[:, None] >= iota(count), a, adjoint_of(a))
     shift = tf.Max(tf.Sum(abs(symmetric), -1), -1, keep_dims=True)

@@ -10,7 +10,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import extent, flat, flat_positions, i32, iota, length, take, trailing, true_positions
 from tflower.dialects.tf.segments import UnsortedSegmentMax, UnsortedSegmentSum, zero_when_empty
-from tflower.dialects.tf.support import Extent, axis_index, ints, product, rank_from, shape_from
+from tflower.dialects.tf.support import Extent, axis_index, ints, one_int, product, rank_from, shape_from
 from tflower.ir import Index, OpDef, Other, Type, Value, composite, const, dtypes
 
 _SPARSE = ("output_indices", "output_values", "output_shape")
@@ -105,7 +105,7 @@ def SparseConcat(
 @composite(outputs=_SPARSE, count=lambda op: 3 * op["num_split"])
 def SparseSplit(split_dim: Index, indices: Index, values: Other, shape: Index, *, num_split: int) -> list[Value]:
     rank = rank_from(shape)
-    along = np.arange(rank) == axis_index(ints(split_dim, "axis")[0], rank)
+    along = np.arange(rank) == axis_index(one_int(split_dim, "axis"), rank)
     starts = [shape // num_split * part + tf.Minimum(shape % num_split, part) for part in range(num_split + 1)]
     parts = [
         SparseSlice(indices, values, shape, tf.SelectV2(along, start, 0), tf.SelectV2(along, end - start, shape))
