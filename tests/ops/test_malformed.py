@@ -23,8 +23,8 @@ def table():
 @pytest.mark.parametrize(
     ("shape", "build", "message"),
     [
-        ([2, 3], lambda x: tf.Unpack(x, num=HUGE), "do not match"),
-        (None, lambda x: tf.Unpack(x, num=2, axis=HUGE), "out of range"),
+        ([2, 3], lambda x: tf.Unpack(x, num=5), "do not match"),
+        (None, lambda x: tf.Split(10**9, x, num_split=2), "out of range"),
         ([2, 3], lambda x: tf.SplitV(x, [1, 1], 1, num_split=2), "not the sizes of 2 parts"),
         ([2, 3], lambda x: tf.ConcatV2([], 0), "nothing to join"),
         ([2, 3], lambda x: tf.ArgMax(x, [0, 1]), "one number"),

@@ -7,8 +7,9 @@ from tests.ops.cases.ctc import LABELS
 from tests.ops.graphs import record
 from tests.ops.table import case, fed, noise, x
 from tests.oracle import assert_matches
+from tests.runtimes import engine_for
 from tflower import readers
-from tflower.engines.numpy import NumpyEngine
+from tflower.options import ReadOptions
 
 NAN = np.nan
 HOLES = fed([[NAN, 1, 2], [1, NAN, 0], [1, 2, NAN], [NAN, NAN, NAN]])
@@ -38,6 +39,18 @@ ROWS = [
 def test_matches_tensorflow(row, tmp_path):
     truth = record(row, dynamic=False)
     (tmp_path / "graph.pb").write_bytes(truth.graph_def)
-    results = NumpyEngine(readers.read(tmp_path / "graph.pb", truth.options)).run("serving_default", truth.feed)
+    results = engine_for(readers.read(tmp_path / "graph.pb", truth.options), "numpy", tmp_path).run(
+        "serving_default", truth.feed
+    )
     for actual, expected in zip(results.values(), truth.expected, strict=True):
         assert_matches(actual, expected)
+
+
+def test_channels_that_are_known_late_decide_the_groups(tmp_path):
+    truth = record(
+        case("Conv2D", input=x(2, 4, 4, 2), filter=noise(3, 3, 1, 4), strides=[1] * 4, padding="SAME"), False
+    )
+    (tmp_path / "graph.pb").write_bytes(truth.graph_def)
+    module = readers.read(tmp_path / "graph.pb", ReadOptions(inputs={"input_0": (2, 4, 4, -1)}, outputs=["result_0"]))
+    results = engine_for(module, "optimized", tmp_path).run("serving_default", truth.feed)
+    assert_matches(results["result_0"], truth.expected[0])

@@ -40,9 +40,13 @@ def Convolve(x: Value, filter: Value, *, strides: Ints, dilations: Ints, padding
 
 
 @Convolve.evaluator
-def _convolve(x: Array, filter: Array, *, strides: Ints, dilations: Ints, padding: Padding, groups: int) -> Any:
+def _convolve(x: Array, filter: Array, *, strides: Ints, dilations: Ints, padding: Padding) -> Any:
+    """The shapes tell the groups, which a channel count that is only known now hid from the attribute."""
     x, filter = widened(x), widened(filter)
     *window, depth, filters = filter.shape
+    groups = max(x.shape[-1] // max(depth, 1), 1)
+    if x.shape[-1] != groups * depth or filters % groups:
+        raise InvalidModel(f"its filter {list(filter.shape)} does not fit its input {list(x.shape)}")
     amounts = windows.padding_amounts(x.shape[1:-1], windows.dilated(window, dilations), strides, padding)
     counts: list[Any] = windows.positions(x.shape[1:-1], windows.dilated(window, dilations), strides, padding)
     result = np.zeros([len(x), *counts, filters], x.dtype)
