@@ -16,6 +16,7 @@ from tests.runtimes import engine_for
 from tflower import pipeline
 from tflower.dialects import tf
 from tflower.errors import TflowerError
+from tflower.ir import ArrayTensor
 from tflower.options import ReadOptions
 from tflower.readers import stablehlo
 from tflower.readers.stablehlo import idioms
@@ -237,6 +238,19 @@ def test_functions_in_pieces_come_out_whole(name, tmp_path):
         check(function, (5, 5), module, "numpy", tmp_path)
 
 
+def test_exact_gelu_comes_out_whole_and_a_changed_one_does_not(tmp_path):
+    def gelu(x):
+        return jax.nn.gelu(x * 3, approximate=False)
+
+    module = read(gelu, MATRIX, tmp_path, as_text=True)
+    check(gelu, MATRIX, module, "tflite", tmp_path)
+    assert "gelu" in str(op_names(module))
+    text = (tmp_path / "exported").read_text()
+    for before, after in (("exponential", "negate"), ("dense<2.000000e+00>", "dense<2.001000e+00>")):
+        (tmp_path / "exported").write_text(text.replace(before, after))
+        assert all(op.definition is not tf.Erfc for op in pipeline.read(tmp_path / "exported", ReadOptions()).walk())
+
+
 def test_own_output_reads_back_as_the_same_layers(example, tmp_path):
     tflower.convert(example, tmp_path / "model.mlirbc")
     direct, indirect = (tflower.convert(each, tmp_path / "out.tflite") for each in (example, tmp_path / "model.mlirbc"))
@@ -244,7 +258,7 @@ def test_own_output_reads_back_as_the_same_layers(example, tmp_path):
 
 
 @pytest.mark.parametrize("as_text", [False, True])
-def test_large_weights_are_told_from_splats_and_each_other(as_text, tmp_path):
+def test_weights_stay_in_the_file_and_are_told_from_splats(as_text, tmp_path):
     mark = np.float32(0)  # what the first stand-in in bytecode would be
     tables = [w(130, 40, seed=1), w(130, 40, seed=2), np.full((130, 40), mark), w(130, 40).astype(np.float16)]
 
@@ -252,7 +266,10 @@ def test_large_weights_are_told_from_splats_and_each_other(as_text, tmp_path):
         rows = [jnp.asarray(table)[ids(x, 50)].astype(np.float32) for table in tables]
         return *rows, lax.rev(jnp.asarray(tables[0]), [0]).reshape(40, 130)[:3] * x[:, None]
 
-    check(lookups, (3,), read(lookups, (3,), tmp_path, as_text=as_text), "numpy", tmp_path)
+    module = read(lookups, (3,), tmp_path, as_text=as_text)
+    weights = {op["value"] for op in module.walk() if op.definition.is_constant and op["value"].size == 130 * 40}
+    assert [isinstance(tensor, ArrayTensor) for tensor in weights] == [False] * 3
+    check(lookups, (3,), module, "numpy", tmp_path)
 
 
 @pytest.mark.parametrize("target", ["numpy", "tflite"])
@@ -333,12 +350,15 @@ def test_saved_model_from_jax2tf(tmp_path):
     import tensorflow
     from jax.experimental import jax2tf
 
+    def wide(x):  # with weights that are too large to pass through text
+        return mlp(jnp.tanh(x @ w(8, 40)) @ w(40, 8))
+
     model = tensorflow.Module()
     model.call = tensorflow.function(
-        jax2tf.convert(mlp, polymorphic_shapes=["b, 8"], with_gradient=False), autograph=False
+        jax2tf.convert(wide, polymorphic_shapes=["b, 8"], with_gradient=False), autograph=False
     )
     tensorflow.saved_model.save(
         model, str(tmp_path), model.call.get_concrete_function(tensorflow.TensorSpec([None, 8]))
     )
     (actual,) = tflower.load(tmp_path, engine="litert").signature()(noise(3, 8)).values()
-    assert_matches(actual, expected(mlp, (3, 8))[0])
+    assert_matches(actual, expected(wide, (3, 8))[0])

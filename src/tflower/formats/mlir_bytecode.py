@@ -11,8 +11,6 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from tflower.formats.wire import Piece, size_of
 from tflower.ir import ArrayTensor, Tensor
 from tflower.ir.text.elements import is_splat
@@ -22,6 +20,7 @@ StandIn = tuple[tuple[int, ...], bytes]  # a splat's shape and element
 MAGIC = b"ML\xefR"
 MOST_IN_TEXT = 256  # elements; more than any attribute has, other than a constant's value
 _ENTRIES, _ENTRY_SIZES = 2, 3  # section ids
+_LONGEST_HEADER = 256  # bytes; it ends with the producer's name
 _ALIGNED = 0x80  # a flag in a section's id. Portable bytecode has no such section.
 _TENSOR_ATTRIBUTE, _TENSOR_TYPE = 15, 20  # in the VHLO dialect's encoding
 _WIDTHS = (2, 4, 8, 16)  # of elements that are never packed, and have enough bit patterns for stand-ins
@@ -62,23 +61,29 @@ class _TensorAttribute(NamedTuple):
 
 
 class _Bytecode:
-    """`tensors` are by their place among the entries, where attributes come first and then types."""
+    """`tensors` are by their place among the entries, where attributes come first and then types.
 
-    def __init__(self, data: bytes) -> None:
+    `ends` are the offsets in the file at which the entries end.
+    """
+
+    def __init__(self, data: bytes | memoryview) -> None:
         file = _Reader(data)
-        self._header = bytes(file.take(data.index(b"\0", len(MAGIC)) + 1))  # which ends with the producer's name
+        self._header = bytes(file.take(bytes(data[:_LONGEST_HEADER]).index(b"\0", len(MAGIC)) + 1))
         self._sections: dict[int, memoryview] = {}
+        starts: dict[int, int] = {}
         while not file.is_done:
             (section,) = file.take(1)
             if section & _ALIGNED:
                 raise ValueError("it is not portable")
-            self._sections[section] = file.take(file.number())
+            size = file.number()
+            starts[section], self._sections[section] = file.at, file.take(size)
         sizes, encoded = _Reader(self._sections[_ENTRY_SIZES]), _Reader(self._sections[_ENTRIES])
         self._counts = attribute_count, _ = sizes.number(), sizes.number()
         self._groups: list[tuple[int, list[int]]] = []  # a dialect, and its entries' sizes, each above a flag bit
         while not sizes.is_done:
             self._groups.append((sizes.number(), [sizes.number() for _ in range(sizes.number())]))
         self._entries = [encoded.take(size >> 1) for _, group in self._groups for size in group]
+        self.ends = list(itertools.accumulate(map(len, self._entries), initial=starts[_ENTRIES]))[1:]
         attributes, types = self._entries[:attribute_count], self._entries[attribute_count:]
         found = (_tensor_attribute(entry, types) for entry in attributes)
         self.tensors = {place: tensor for place, tensor in enumerate(found) if tensor is not None}
@@ -112,7 +117,9 @@ def _tensor_attribute(entry: memoryview, types: list[memoryview]) -> _TensorAttr
     if type.number() != _TENSOR_TYPE:
         return None
     shape = tuple(type.number() >> 1 for _ in range(type.number()))  # the low bit is the sign
-    return _TensorAttribute(head, shape, attribute.take(attribute.number()))
+    if attribute.number() != len(entry) - attribute.at:
+        raise ValueError("a tensor's elements do not fill its attribute")
+    return _TensorAttribute(head, shape, entry[attribute.at :])
 
 
 def with_weights(data: bytes, weights: Mapping[StandIn, Tensor]) -> list[Piece]:
@@ -122,25 +129,23 @@ def with_weights(data: bytes, weights: Mapping[StandIn, Tensor]) -> list[Piece]:
     return bytecode.with_data({places[stand_in]: tensor for stand_in, tensor in weights.items()})
 
 
-def without_weights(data: bytes) -> tuple[bytes, dict[StandIn, memoryview]]:
-    """The same module with stand-ins, and the bytes that each stands for."""
+def without_weights(data: bytes | memoryview) -> tuple[bytes, dict[StandIn, int]]:
+    """The same module with stand-ins, and the offset in `data` of the elements that each stands for."""
     bytecode, numbers = _Bytecode(data), iter(range(_MOST_STAND_INS))
     splats = {bytes(tensor.data) for tensor in bytecode.tensors.values() if len(tensor.data) in _WIDTHS}
-    weights: dict[StandIn, memoryview] = {}
+    offsets: dict[StandIn, int] = {}
     changes: dict[int, Piece] = {}
     for place, (_, shape, elements) in bytecode.tensors.items():
         count = math.prod(shape)
         if count > MOST_IN_TEXT and len(elements) / count in _WIDTHS:
             unused = (number.to_bytes(len(elements) // count, "little") for number in numbers)
             if (element := next((each for each in unused if each not in splats), None)) is not None:
-                changes[place], weights[shape, element] = element, elements
-    return b"".join(piece for piece in bytecode.with_data(changes) if isinstance(piece, bytes)), weights
+                changes[place], offsets[shape, element] = element, bytecode.ends[place] - len(elements)
+    return b"".join(piece for piece in bytecode.with_data(changes) if isinstance(piece, bytes)), offsets
 
 
-def restored(tensor: ArrayTensor, weights: Mapping[StandIn, memoryview]) -> ArrayTensor:
-    """The weights that a constant stands for, or the constant itself."""
-    array = tensor.array()
-    if tensor.size <= MOST_IN_TEXT or not is_splat(array):
-        return tensor
-    elements = weights.get((tensor.shape, array.flat[:1].tobytes()))
-    return tensor if elements is None else ArrayTensor(np.frombuffer(elements, array.dtype).reshape(array.shape))
+def offset_of(tensor: ArrayTensor, offsets: Mapping[StandIn, int]) -> int | None:
+    """Where the elements are, if this constant is a stand-in."""
+    if tensor.size <= MOST_IN_TEXT or not is_splat(array := tensor.array()):
+        return None
+    return offsets.get((tensor.shape, array.flat[:1].tobytes()))

@@ -33,8 +33,8 @@ def serialized(text: str) -> bytes:
     return data
 
 
-def text_of(data: bytes, source: str) -> tuple[str, dict[StandIn, memoryview]]:
-    """Bytecode as text that has stand-ins for its weights, and the bytes that each stands for.
+def text_of(data: bytes | memoryview, source: str) -> tuple[str, dict[StandIn, int]]:
+    """Bytecode as text that has stand-ins for its weights, and the offset in `data` that each stands for.
 
     jaxlib can crash on a damaged file, so it gets a process of its own.
     """
@@ -44,26 +44,30 @@ def text_of(data: bytes, source: str) -> tuple[str, dict[StandIn, memoryview]]:
     if find_spec("jaxlib") is None:
         raise MissingExtra("reading StableHLO bytecode", "jaxlib", "xla")
     try:
-        program, weights = without_weights(data)
+        program, offsets = without_weights(data)
     except MALFORMED:
-        program, weights = data, {}  # for jaxlib to judge
+        program, offsets = bytes(data), {}  # for jaxlib to judge
     command = [sys.executable, "-P", "-c", f"from {__name__} import _print_as_text; _print_as_text()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     done = subprocess.run(command, input=program, capture_output=True, env=environment)
     if done.returncode:
         raise InvalidModel(f"{source} is truncated, corrupt, or StableHLO of a later version than this jaxlib reads")
-    return done.stdout.decode(errors="replace"), weights
+    return done.stdout.decode(errors="replace"), offsets
 
 
 def _print_as_text() -> None:
     sys.stdout.buffer.write(str(parsed(sys.stdin.buffer.read(), "it")).encode())
 
 
+def bytecode_span(head: bytes) -> tuple[int, int | None]:
+    """Where the bytecode is in a file. What `jax.export.Exported.serialize` gives has it in a FlatBuffer's vector."""
+    if head[1:4] != b"\0\0\0" or (start := head.find(MAGIC, 4)) < 0:
+        return 0, None
+    return start, start + int.from_bytes(head[start - 4 : start], "little")
+
+
 def unwrapped(data: bytes) -> bytes:
-    """The bytecode within what `jax.export.Exported.serialize` gives: a FlatBuffer, which has it as a byte vector."""
-    if data[1:4] != b"\0\0\0" or (start := data.find(MAGIC, 4)) < 0:
-        return data
-    return data[start : start + int.from_bytes(data[start - 4 : start], "little")]
+    return data[slice(*bytecode_span(data))]
 
 
 def parsed(data: bytes, source: str) -> Any:

@@ -14,7 +14,7 @@ from tflower.errors import Unsupported
 from tflower.ir import ArrayTensor, Value, const, dtypes
 from tflower.ir.folding import FREE_ELEMENTS
 from tflower.ir.text import elements
-from tflower.readers.stablehlo import idioms
+from tflower.readers.stablehlo import erfc, idioms
 from tflower.readers.stablehlo.raising import ELEMENTWISE, RAISERS, Site, raises
 
 Formula = Callable[..., Value]
@@ -81,7 +81,7 @@ FORMULAS: dict[str, Formula] = {
     "is_finite": tf.IsFinite, "real": partial(_part, 0), "imag": partial(_part, 1), "complex": tf.from_parts,
     "subtract": _unless(tf.Sub, idioms.log_softmax), "remainder": tf.TruncateMod, "power": tf.Pow,
     "divide": _unless(operator.truediv, idioms.softmax, idioms.mean, idioms.sigmoid),
-    "select": _unless(tf.SelectV2, idioms.leaky_relu, idioms.elu),
+    "select": _unless(tf.SelectV2, idioms.leaky_relu, idioms.elu, erfc.recognized),
     "add": _logical_or(tf.LogicalOr, tf.AddV2), "multiply": _logical_or(tf.LogicalAnd, tf.Mul),
     "maximum": _logical_or(tf.LogicalOr, _maximum), "minimum": _logical_or(tf.LogicalAnd, tf.Minimum),
     "and": _logical_or(tf.LogicalAnd, tf.BitwiseAnd), "or": _logical_or(tf.LogicalOr, tf.BitwiseOr),
