@@ -3,7 +3,10 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.opt import simulation
 from tflower.cli.opt import main
+from tflower.ir import lookup
+from tflower.ir.definition import Callback
 
 
 class Outcome(NamedTuple):
@@ -21,3 +24,10 @@ def opt(monkeypatch, capsys):
         return Outcome(main(flags), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def devices(monkeypatch):
+    """The evaluator runs the ops of devices and TPUs too."""
+    for name, evaluate in simulation.EVALUATORS.items():
+        monkeypatch.setattr(lookup(name), "evaluate", Callback(evaluate))

@@ -10,6 +10,7 @@ import random
 import shlex
 import sys
 import traceback
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -62,9 +63,10 @@ def one_attribute_less(rng, op, ops):
 
 
 def another_constant(rng, op, ops):
-    if constants := [each for each in ops if each.definition.is_constant and each.result.dtype in DTYPES[:5]]:
-        result = rng.choice(constants).result
-        shape = rng.choice([result.op["value"].shape] * 3 + [(), (0,), (3,)])
+    known = [result for each in ops for result in each.results if result.constant is not None]
+    if numbers := [result for result in known if result.dtype in DTYPES[:5]]:
+        result = rng.choice(numbers)
+        shape = rng.choice([result.constant.shape] * 3 + [(), (0,), (3,)])
         array = np.reshape(rng.choices(NUMBERS, k=int(np.prod(shape))), shape)
         with np.errstate(all="ignore"):
             result.op.attributes["value"] = ArrayTensor(array.astype(result.dtype.numpy))
@@ -127,10 +129,8 @@ def run(text, pipelines):
         if (module := Driver(passes).run(text, "damaged")[0]) is not None:
             to_text(module)
     if (module := Driver([table.configured("tf-verify-for-export")]).run(text, "damaged")[0]) is not None:
-        try:
+        with suppress(TflowerError):
             export_graph_def(module, ExportOptions())
-        except TflowerError:
-            return True
     return True
 
 

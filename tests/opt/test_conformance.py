@@ -30,7 +30,9 @@ def test_invalid_cases_are_caught(folder):
     tf/tpu-annotate-dynamic-shape-inputs tf/tpu_space_to_depth_pass tf/decompose_reduce_dataset
     tf/decompose_resource_ops tf/readonly_references_to_resources tf/mlir2graphdef/tf-legacy-call
     tf/mlir2graphdef/tf_tpu_embedding_ops tfrt/fuse_tpu_compile_and_execute_ops tfrt/tf_to_corert/device_conversion
-    tfrt/tf_to_corert/control_flow quant/convert_tf_quant_ops_to_mhlo quant/convert-tf-quant-types""".split(),  # noqa: SIM905
+    tfrt/tf_to_corert/control_flow quant/convert_tf_quant_ops_to_mhlo quant/convert-tf-quant-types
+    tfr/decompose tfr/raise_to_tf tfr/control_flow lite/fuse-tftext lite/prepare-quantize-signed lite/optimize_op_order
+    lite/optimize_batch_matmul""".split(),  # noqa: SIM905
 )
 def test_check_lines_pass(folder, name, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)

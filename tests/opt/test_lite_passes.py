@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-import tflower
-from benchmarks import mlir_conformance as conformance
 from tests.ops.table import noise
+from tests.opt.texts import kinds, one_op, rewritten
 from tests.oracle import assert_matches
 from tflower import engines
 from tflower.dialects import tfl
@@ -37,49 +36,56 @@ def picked_by_channel(x):
     return tfl.add(tfl.gather(scaled, [7], axis=0, **floats(1, 4)), x, **floats(1, 4))
 
 
-def layer_then_product(a, w, y):
-    layer = tfl.fully_connected(transposed(a, 1, 0), w, tfl.no_value(), **floats(3, 4))
-    return tfl.batch_matmul(layer, y, adj_x=True, **floats(4, 2))
-
-
-def joined_axes(x, y):
-    return tfl.batch_matmul(
-        x, tfl.reshape(transposed(y, 0, 3, 1, 2), [2, 5, 12], **floats(2, 5, 12)), **floats(2, 6, 12)
+def picked_and_clamped(x):
+    """6 is no level of this type."""
+    image = tfl.dequantize(
+        const(noise(1, 2, 2, 4, low=20, high=99, dtype="int8"), QuantizedType(dtypes.int8, 0.7)), **floats(1, 2, 2, 4)
     )
+    window = {"padding": "VALID", "stride_w": 1, "stride_h": 1, "filter_width": 2, "filter_height": 2}
+    peak = tfl.max_pool_2d(image, **window, fused_activation_function="RELU6", **floats(1, 1, 1, 4))
+    return tfl.add(peak, x, **floats(1, 1, 1, 4))
 
 
-def activated(x, y):
-    return tfl.fully_connected(x, transposed(y, 1, 0), tfl.no_value(), fused_activation_function="RELU", **floats(3, 4))
+def dense(x, weights, activation="NONE"):
+    return tfl.fully_connected(x, weights, tfl.no_value(), fused_activation_function=activation, **floats(3, 4))
 
 
-CASES = {
-    "weights": (
-        lambda x: tfl.batch_matmul(x, const(noise(5, 4)), adj_x=True, **floats(2, 3, 4)),
-        [(2, 5, 3)],
-        ["transpose", "fully_connected"],
+def layer_then_product(a, w, y, activation="NONE"):
+    return tfl.batch_matmul(dense(transposed(a, 1, 0), w, activation), y, adj_x=True, **floats(4, 2))
+
+
+def joined_axes(x, y, order=(0, 3, 1, 2)):
+    return tfl.batch_matmul(x, tfl.reshape(transposed(y, *order), [2, 5, 12], **floats(2, 5, 12)), **floats(2, 6, 12))
+
+
+def by_weights(x, *batch):
+    return tfl.batch_matmul(x, const(noise(*batch, 5, 4)), adj_x=True, **floats(2, 3, 4))
+
+
+def by_ones(y, rows):
+    return tfl.batch_matmul(const(np.ones((rows, 5), "f")), y, **floats(2, rows, 3))
+
+
+# For each rule of -tfl-optimize-batch-matmul: the inputs' shapes, a match, the ops that it leaves, and a near miss.
+PRODUCT_RULES = {
+    "dense_layer_for_weights": ([(2, 5, 3)], by_weights, "transpose fully_connected", lambda x: by_weights(x, 2)),
+    "sum_for_ones": ([(2, 5, 3)], lambda y: by_ones(y, 1), "sum", lambda y: by_ones(y, 4)),
+    "product_for_transposed_operand": (
+        [(3, 5), (5, 4)], lambda x, y: dense(x, transposed(y, 1, 0)), "batch_matmul",
+        lambda x, y: dense(x, transposed(y, 1, 0), "RELU"),
     ),
-    "ones": (lambda y: tfl.batch_matmul(const(np.ones((1, 5), "f")), y, **floats(2, 1, 3)), [(2, 5, 3)], ["sum"]),
-    "rows_of_ones": (
-        lambda y: tfl.batch_matmul(const(np.ones((4, 5), "f")), y, **floats(2, 4, 3)),
-        [(2, 5, 3)],
-        ["batch_matmul"],
+    "transpose_the_layer_before": (
+        [(5, 3), (4, 5), (3, 2)], layer_then_product, "batch_matmul batch_matmul",
+        lambda *inputs: layer_then_product(*inputs, "RELU"),
     ),
-    "transposed_filter": (
-        lambda x, y: tfl.fully_connected(x, transposed(y, 1, 0), tfl.no_value(), **floats(3, 4)),
-        [(3, 5), (5, 4)],
-        ["batch_matmul"],
+    "absorb_reshaped_transpose": (
+        [(2, 6, 5), (2, 3, 4, 5)], joined_axes, "reshape batch_matmul", lambda x, y: joined_axes(x, y, (0, 3, 2, 1)),
     ),
-    "activated": (activated, [(3, 5), (5, 4)], ["transpose", "fully_connected"]),
-    "layer_then_product": (layer_then_product, [(5, 3), (4, 5), (3, 2)], ["batch_matmul", "batch_matmul"]),
-    "joined_axes": (joined_axes, [(2, 6, 5), (2, 3, 4, 5)], ["reshape", "batch_matmul"]),
-    "picked_twice": (picked_twice, [(1, 4)], ["gather", "slice", "dequantize", "add"]),
-    "picked_by_channel": (picked_by_channel, [(1, 4)], ["dequantize", "gather", "add"]),
-}
+}  # fmt: skip
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_results_stay(name, tmp_path):
-    build, shapes, expected = CASES[name]
+def ops_left(pass_name, build, shapes, folder):
+    """LiteRT must give the same before the pass and after it."""
     module, feed = Module(), {f"x{index}": noise(*shape, seed=index) for index, shape in enumerate(shapes)}
     function = module.add(Function("main", [Type(dtypes.float32, shape) for shape in shapes]))
     with Builder(function.body):
@@ -87,40 +93,41 @@ def test_results_stay(name, tmp_path):
     function.export("main", list(feed), ["y"])
 
     def result(file):
-        (path := tmp_path / file).touch()
+        (path := folder / file).touch()
         writer.write(module, str(path))
         return engines.opened("litert", str(path)).run("main", feed)["y"]
 
     before = result("before.tflite")
-    assert not table.configured("tfl-optimize-op-order" if "picked" in name else "tfl-optimize-batch-matmul").run(
-        module
-    )
-    assert [op.definition.short_name for op in function.body if op.operands and op.results] == expected
+    assert not table.configured(pass_name).run(module)
     assert_matches(result("after.tflite"), before)
+    return " ".join(op.definition.short_name for op in function.body if op.operands and op.results)
 
 
-def test_a_decomposed_op_computes_its_definition(opt, tmp_path, request):
-    text = (request.path.parent / "passes" / "tfr.mlir").read_text().partition("// CHECK-LABEL: func private")[0]
-    (path := tmp_path / "model.mlir").write_text(opt(text, "-tfr-decompose", "-tfr-raise-to-tf=drop-definitions").out)
-    x, y = noise(3), noise(3, seed=1)
-    product, same = tflower.load(path).signature()(x, y).values()
-    assert_matches(product, -x * y * x)
-    assert_matches(same, y)
+@pytest.mark.parametrize("rule", PRODUCT_RULES)
+def test_a_product_rule_fires_and_not_on_its_near_miss(rule, fired, tmp_path):
+    shapes, match, left, near_miss = PRODUCT_RULES[rule]
+    ops_left("tfl-optimize-batch-matmul", near_miss, shapes, tmp_path)
+    assert rule not in fired
+    assert ops_left("tfl-optimize-batch-matmul", match, shapes, tmp_path) == left
+    assert rule in fired
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("build", "left"),
     [
-        "tfr/decompose",
-        "tfr/raise_to_tf",
-        "tfr/control_flow",
-        "lite/fuse-tftext",
-        "lite/prepare-quantize-signed",
-        "lite/optimize_op_order",
-        "lite/optimize_batch_matmul",
+        (picked_twice, "gather slice dequantize add"),
+        (picked_by_channel, "dequantize gather add"),
+        (picked_and_clamped, "dequantize max_pool_2d add"),
     ],
 )
-def test_tensorflows_check_lines_pass(shared, name, monkeypatch):
-    monkeypatch.setattr("sys.stdin", None)
-    results = list(conformance.checks(shared / "mlir-tests" / f"{name}.mlir"))
-    assert results and not [detail for passed, detail in results if not passed]
+def test_a_dequantize_moves_only_where_that_is_exact(build, left, tmp_path):
+    assert ops_left("tfl-optimize-op-order", build, [(1, 4)], tmp_path) == left
+
+
+@pytest.mark.parametrize("element", ["f32", "i8", "f16", "!quant.uniform<i8:f32, 0.5>"])
+@pytest.mark.parametrize(
+    ("order", "shape", "op"), [("1, -1, 0", "3x4x1", "reshape"), ("2, 0, 1", "4x1x3", "transpose")]
+)
+def test_only_trivial_transposes_become_reshapes(opt, element, order, shape, op):
+    text = one_op("tfl.transpose", {"x": f"1x3x4x{element}", "c": "3xi32"}, "", f"{shape}x{element}", f"[{order}]")
+    assert kinds(rewritten(opt, text, "-tfl-optimize")) == [f"tfl.{op}"]

@@ -1,11 +1,15 @@
 """GraphDefs and SavedModels to the `tf_executor` form and back. TensorFlow makes them, and runs what comes back."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 
 import tflower
+from tests.opt.texts import rewritten
+from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.ir.text import parse
 
 v1 = tf.compat.v1
@@ -15,12 +19,6 @@ NAMED = "-mlir-print-debuginfo"  # a node's name is its location
 def saved(graph, folder):
     (folder / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
     return str(folder / "graph.pb")
-
-
-def translated(opt, text, *flags):
-    status, out, err = opt(text, *flags)
-    assert (status, err) == (0, "")
-    return out
 
 
 def ran(graph_def, fetches, feeds, first=()):
@@ -50,8 +48,8 @@ def looping(request, tmp_path):
 
 def test_a_graph_comes_back_node_for_node(opt, looping, tmp_path):
     original, path = looping
-    translated(
-        opt, translated(opt, "", "-graphdef-to-mlir", NAMED, path), "-mlir-to-graphdef", "-o", str(tmp_path / "back.pb")
+    rewritten(
+        opt, rewritten(opt, "", "-graphdef-to-mlir", NAMED, path), "-mlir-to-graphdef", "-o", str(tmp_path / "back.pb")
     )
     back, feeds = v1.GraphDef.FromString((tmp_path / "back.pb").read_bytes()), {"x:0": [1, 2, 3]}
     edges = [{node.name: (node.op, sorted(node.input)) for node in each.node} for each in (original, back)]
@@ -62,7 +60,7 @@ def test_a_graph_comes_back_node_for_node(opt, looping, tmp_path):
 def test_upgraded_control_flow_is_a_model(opt, looping, tmp_path):
     original, path = looping
     arrays = "-tf-input-arrays=x", "-tf-input-shapes=3", "-tf-output-arrays=y", "-tf-prune-unused-nodes"
-    text = translated(opt, "", "-graphdef-to-mlir", path, "-tf-upgrade-legacy", *arrays)
+    text = rewritten(opt, "", "-graphdef-to-mlir", path, "-tf-upgrade-legacy", *arrays)
     assert '"tf.While"' in text and "Switch" not in text and "dense<5>" not in text
     (tmp_path / "model.mlir").write_text(text)
     found = tflower.run(tmp_path / "model.mlir", {"x": np.float32([1, 2, 3])})
@@ -75,9 +73,9 @@ def test_references_keep_their_types(opt, tmp_path):
         tf.raw_ops.Assign(ref=variable, value=3, name="start")
         _, taken = tf.raw_ops.RefSwitch(data=variable, pred=True)
         tf.raw_ops.AssignAdd(ref=taken, value=4, name="more")
-    text = translated(opt, "", "-graphdef-to-mlir", NAMED, saved(graph, tmp_path))
+    text = rewritten(opt, "", "-graphdef-to-mlir", NAMED, saved(graph, tmp_path))
     assert "tf_executor.Switch" in text and "!tf_type.int32ref" in text
-    back = text_format.Parse(translated(opt, text, "-mlir-to-graphdef"), v1.GraphDef())
+    back = text_format.Parse(rewritten(opt, text, "-mlir-to-graphdef"), v1.GraphDef())
     assert "RefSwitch" in [node.op for node in back.node] and ran(back, "more:0", {}, "start") == 7
 
 
@@ -87,15 +85,15 @@ node { name: "y" op: "LeakyRelu" input: "x" attr { key: "_note" value { i: 1 } }
 
 
 def test_options(opt):
-    plain = translated(opt, RECORDED % "", "-graphdef-to-mlir")
+    plain = rewritten(opt, RECORDED % "", "-graphdef-to-mlir")
     assert "alpha" in plain and "4xf32" not in plain
-    assert "alpha" not in translated(opt, RECORDED % "", "-graphdef-to-mlir", "-tf-add-default-attributes=false")
+    assert "alpha" not in rewritten(opt, RECORDED % "", "-graphdef-to-mlir", "-tf-add-default-attributes=false")
     forced = "-graphdef-to-mlir", "-tf-enable-unconditionally-use-set-output-shapes-on-import"
-    assert "tensor<4xf32>" in translated(opt, RECORDED % "", *forced)
+    assert "tensor<4xf32>" in rewritten(opt, RECORDED % "", *forced)
     status, out, err = opt(RECORDED % "shape {}", *forced)
     assert status == 0 and "4xf32" not in out and "warning: the '_output_shapes' of 'y' are ignored" in err
     full, bare = (
-        translated(opt, plain, "-mlir-to-graphdef", f"-tf-ignore-unregistered-attrs={b}") for b in ("false", "true")
+        rewritten(opt, plain, "-mlir-to-graphdef", f"-tf-ignore-unregistered-attrs={b}") for b in ("false", "true")
     )
     assert "_note" in full and "_output_shapes" in full and "alpha" in bare and 'key: "_' not in bare
 
@@ -155,7 +153,7 @@ def scaler(tmp_path_factory):
 
 
 def test_index_paths(opt, scaler, tmp_path):
-    text = translated(opt, "", "-savedmodel-objectgraph-to-mlir", scaler, "-tf-savedmodel-exported-names=nested")
+    text = rewritten(opt, "", "-savedmodel-objectgraph-to-mlir", scaler, "-tf-savedmodel-exported-names=nested")
     function = parse(text, infer=False).signatures["nested"]
     paths = [[each.get("tf_saved_model.index_path") for each in function[side]] for side in ("arg_attrs", "res_attrs")]
     assert paths == [[(0, "a", 0), (0, "a", 1), (0, "b"), None, None], [("rest", 1), ("sum",)]]
@@ -175,7 +173,7 @@ def test_index_paths(opt, scaler, tmp_path):
     ],
 )
 def test_variables_of_signatures(opt, scaler, tmp_path, flag, present, absent):
-    text = translated(opt, "", "-savedmodel-signaturedefs-to-mlir", scaler, flag)
+    text = rewritten(opt, "", "-savedmodel-signaturedefs-to-mlir", scaler, flag)
     assert present in text and absent not in text
     (tmp_path / "model.mlir").write_text(text)
     assert tflower.run(tmp_path / "model.mlir", {"x": np.float32([1, 2])})["y"].tolist() == [2, 6]
@@ -192,8 +190,8 @@ def test_a_saved_model_is_upgraded(opt, tmp_path):
     finally:
         v1.enable_control_flow_v2()
     flags = "-savedmodel-signaturedefs-to-mlir", str(tmp_path / "old")
-    assert "tf_executor.Switch" in translated(opt, "", *flags)
-    (tmp_path / "model.mlir").write_text(translated(opt, "", *flags, "-tf-upgrade-legacy"))
+    assert "tf_executor.Switch" in rewritten(opt, "", *flags)
+    (tmp_path / "model.mlir").write_text(rewritten(opt, "", *flags, "-tf-upgrade-legacy"))
     assert tflower.run(tmp_path / "model.mlir", {"x": np.float32([1, 2])})["y"].tolist() == [27, 54]
 
 
@@ -201,8 +199,8 @@ def test_variables_without_a_checkpoint(opt, scaler, tmp_path):
     tf.io.gfile.copy(f"{scaler}/saved_model.pb", str(tmp_path / "saved_model.pb"))
     flags = "-savedmodel-signaturedefs-to-mlir", str(tmp_path)
     assert "no checkpoint has the variable" in opt("", *flags).err
-    assert "global_tensor" in translated(opt, "", *flags, "-tf-allow-uninitialized-variables")
-    assert "VarHandleOp" in translated(opt, "", *flags, "-tf-lift-variables=false")
+    assert "global_tensor" in rewritten(opt, "", *flags, "-tf-allow-uninitialized-variables")
+    assert "VarHandleOp" in rewritten(opt, "", *flags, "-tf-lift-variables=false")
 
 
 def test_a_decomposed_reduction_runs_in_tensorflow(opt, tmp_path):
@@ -213,8 +211,68 @@ def test_a_decomposed_reduction_runs_in_tensorflow(opt, tmp_path):
         tf.identity(total, "y")
     arrays = "-tf-input-arrays=x", "-tf-input-shapes=4", "-tf-output-arrays=y"
     passes = "-tf-executor-to-functional-conversion", "-tf-decompose-reduce-dataset"
-    text = translated(opt, "", "-graphdef-to-mlir", saved(graph, tmp_path), *arrays, *passes)
+    text = rewritten(opt, "", "-graphdef-to-mlir", saved(graph, tmp_path), *arrays, *passes)
     assert "ReduceDataset" not in text
     (tmp_path / "model.mlir").write_text(text.replace('_xla_compile_device_type = "CPU"', "_was_compiled"))
     tflower.convert(tmp_path / "model.mlir", tmp_path / "loop.pb")
     assert ran(v1.GraphDef.FromString((tmp_path / "loop.pb").read_bytes()), "y:0", {"x:0": [2, 3, 4, 5]}) == 98
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("/job:a/task:1", "/job:a/task:1/device:CPU:0"),
+        ("/gpu:2", "/device:GPU:2"),
+        ("/device:TPU:*", "/device:TPU:0"),
+        ("", ""),
+        ("/planet:3", None),
+    ],
+)
+def test_device_names_are_completed(opt, written, read):
+    _, out, err = opt(f'node {{ name: "a" op: "NoOp" device: "{written}" }}', "-graphdef-to-mlir")
+    assert "is no name of a device" in err if read is None else f'device = "{read}"' in out
+
+
+def test_a_new_list_has_its_element_type(opt):
+    graph = """node { name: "n" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
+      node { name: "list" op: "EmptyTensorList" input: "n" input: "n"
+        attr { key: "element_dtype" value { type: DT_HALF } } attr { key: "shape_type" value { type: DT_INT32 } } }"""
+    assert "-> tensor<!tf_type.variant<tensor<*xf16>>>" in rewritten(opt, graph, "-graphdef-to-mlir")
+
+
+SPEC = {"tensor_spec_value": {"dtype": pb.DT_FLOAT}}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "output", "traces", "message"),
+    [
+        ([SPEC, {"none_value": {}}], SPEC, 1, ""),
+        ([SPEC, SPEC], SPEC, 1, "not as many as its function takes and gives"),
+        ([SPEC], {"none_value": {}}, 1, "not as many as its function takes and gives"),
+        ([SPEC, {}], SPEC, 1, "at [1], the signature of 'f' has no tensor"),
+        ([SPEC], SPEC, 0, "must have one concrete function, but has 0"),
+    ],
+)
+def test_saved_signatures_must_fit_their_functions(opt, tmp_path, inputs, output, traces, message):
+    ends = {side: [{"name": name, "type": pb.DT_FLOAT}] for side, name in (("input_arg", "x"), ("output_arg", "y"))}
+    signature = {"tuple_value": {"values": [{"tuple_value": {"values": inputs}}, {"dict_value": {}}]}}
+    graph = {
+        "meta_info_def": {"tags": ["serve"]},
+        "graph_def": {"library": {"function": [{"signature": {"name": "same", **ends}, "ret": {"y": "x"}}]}},
+        "object_graph_def": {
+            "nodes": [
+                {"children": [{"node_id": 1, "local_name": "f"}]},
+                {"function": {"concrete_functions": ["same"] * traces}},
+            ],
+            "concrete_functions": {"same": {"canonicalized_input_signature": signature, "output_signature": output}},
+        },
+    }
+    (tmp_path / "saved_model.pb").write_bytes(pb.SavedModel(meta_graphs=[graph]).SerializeToString())
+    status, out, err = opt("", "-savedmodel-objectgraph-to-mlir", str(tmp_path))
+    assert status == bool(message) and message in err and ("index_path = [0]" in out) == (not message)
+
+
+def test_a_saved_model_is_found_as_convert_finds_it(opt, scaler):
+    flag = "-savedmodel-signaturedefs-to-mlir"
+    assert rewritten(opt, "", flag, f"{scaler}/saved_model.pb") == rewritten(opt, "", flag, scaler)
+    assert "is not a SavedModel" in opt("", flag, str(Path(__file__).parent / "passes" / "cse.mlir")).err

@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tflower.dialects import tf
-from tflower.dialects.tf_signatures import declaration
+from tflower.dialects.verifiers.checks import is_elided
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import ArrayTensor, Builder, Effect, Module, Op, OpDef, Rules, Type, Value, lookup, rewrite
+from tflower.ir import ArrayTensor, Effect, Module, Op, OpDef, Rules, Value, legalize, lookup, rewrite
 from tflower.ir.rewrite import is_dead
-from tflower.ir.text.attribute_printer import same_type
-from tflower.ir.text.attributes import EncodedTensor
 from tflower.ir.text.inference import sharpen
 from tflower.ir.text.types import Opaque, OtherType, Reference
 from tflower.opt.diagnostics import Diagnostic, warning
+from tflower.opt.editing import add_defaults, cast_operands
 
 _MOST_SPLAT_ELEMENTS = 1 << 22  # folding would turn a few characters into that many elements
+_OWN_DIALECTS = ("tf", "tfl", "tflower")  # those that the converter builds
 _SHIELD: OpDef[Any] = lookup("tflower.shielded")
 _SHIELD.effect = Effect.WRITES
 
@@ -25,9 +24,9 @@ _SHIELD.effect = Effect.WRITES
 def is_foreign(value: Value) -> bool:
     """Whether type rules and rewrites would not know what to make of it."""
     tensor = value.tensor
-    is_hidden = isinstance(tensor, EncodedTensor) and tensor.decoded is None
     is_vast = isinstance(tensor, ArrayTensor) and tensor.size > _MOST_SPLAT_ELEMENTS and not any(tensor.array().strides)
-    return is_hidden or is_vast or isinstance(value.type, OtherType) or isinstance(value.dtype, Reference | Opaque)
+    is_odd = isinstance(value.type, OtherType) or isinstance(value.dtype, Reference | Opaque)
+    return is_vast or is_odd or is_elided(tensor)
 
 
 def try_to_sharpen(op: Op) -> bool:
@@ -43,12 +42,12 @@ def try_to_sharpen(op: Op) -> bool:
     return True
 
 
-def in_order(root: Op) -> Iterator[Op]:
+def _in_order(root: Op) -> Iterator[Op]:
     """The ops nested in `root`, each after those in its regions."""
     for region in root.regions:
         for op in region:
             if op.regions:
-                yield from in_order(op)
+                yield from _in_order(op)
             yield op
 
 
@@ -59,9 +58,10 @@ def as_a_model(module: Module, is_shielded: Callable[[Op], bool] = lambda op: Fa
     Afterwards, values that are still there have the types they had, so function signatures stay as they are, and
     new ops are on the device of those they replaced.
     """
-    ops = list(in_order(module))
+    ops = list(_in_order(module))
     types = {result: result.type for op in ops for result in op.results}
     expected = {op: [operand.type for operand in op.operands] for op in ops if needs_exact_types(op)}
+    # A new op has the very location object of the one it replaced, which tells apart even ops with equal locations.
     devices = {id(op.location): op["device"] for op in ops if "device" in op.attributes}
     shielded = {}
     for op in ops:
@@ -80,45 +80,30 @@ def as_a_model(module: Module, is_shielded: Callable[[Op], bool] = lambda op: Fa
                 cast_operands(op, expected[op])
             elif op not in old and not op.definition.is_constant:
                 add_defaults(op)
-                if id(op.location) in devices:
+                if id(op.location) in devices and op.definition.dialect != "tfl":
                     op.attributes.setdefault("device", devices[id(op.location)])
-
-
-def add_defaults(op: Op) -> None:
-    """As MLIR does, give an op that was built the attributes that it has by default."""
-    if op.definition.dialect == "tf" and (declared := declaration(op.definition.short_name)):
-        op.attributes = {k: v for k, v in op.definition.schema.defaults.items() if k in declared.own} | op.attributes
 
 
 def needs_exact_types(op: Op) -> bool:
     """TensorFlow's and LiteRT's ops take an operand of any type that one tensor could have as well."""
-    return op.definition.dialect not in ("tf", "tfl", "tflower")
-
-
-def cast_operands(op: Op, types: Sequence[Type]) -> None:
-    if len(types) == len(op.operands):
-        op.set_operands([cast(operand, type, op) for operand, type in zip(op.operands, types, strict=True)])
-
-
-def cast(value: Value, type: Type, user: Op) -> Value:
-    """`value` as one of a type that it is compatible with."""
-    assert user.block is not None
-    parent = user.block.parent
-    if same_type(value.type, type) or (parent is not None and parent.definition.name == "tf_executor.graph"):
-        return value
-    if value.definition is tf.Const and value.uses == {user: 1} and value.dtype is type.dtype:
-        value.type = type
-        return value
-    attributes = {"DstT": type.dtype, "Truncate": False}
-    return Builder.ahead_of(user).create(tf.Cast, [value], attributes, (), [type]).result
+    return op.definition.dialect not in _OWN_DIALECTS
 
 
 def rewrite_functions(module: Module, rules: Rules) -> list[Diagnostic]:
     return for_each_function(module, lambda function: rewrite(function, rules))
 
 
+def lower_functions(module: Module, rules: Rules, target: str) -> list[Diagnostic]:
+    """Apply a target's rules. An op that they cannot lower stays, as do constants and the ops of other dialects."""
+
+    def stays(op: Op) -> bool:
+        return op.definition.dialect not in ("tf", "tflower") or op.definition.is_constant
+
+    return for_each_function(module, lambda function: legalize(function, rules, stays, target))
+
+
 def for_each_function(
-    module: Module, apply: Callable[[Any], object], is_shielded: Callable[[Op], bool] = lambda op: False
+    module: Module, apply: Callable[[Op], object], is_shielded: Callable[[Op], bool] = lambda op: False
 ) -> list[Diagnostic]:
     """A function in which a rewrite shows an op to be invalid is left as it is by then, with a warning."""
     warnings = []
@@ -128,15 +113,17 @@ def for_each_function(
             try:
                 apply(function)
             except InvalidModel as error:
-                for op in reversed(function.walk()):  # what the rule had built by then
-                    if (
-                        op not in old
-                        and op.block
-                        and (is_dead(op) or not (op.results or op.definition.schema.returns_many))
-                    ):
-                        op.erase()
+                _erase_unfinished([op for op in function.walk() if op not in old])
                 warnings.append(warning(function, f"it is not rewritten any further: {error}"))
     return warnings
+
+
+def _erase_unfinished(built: Sequence[Op]) -> None:
+    """What a rule had built when it failed. The op whose type rule failed has no results yet."""
+    for op in reversed(built):
+        lacks_results = not (op.results or op.definition.schema.returns_many)
+        if op.block and (lacks_results or is_dead(op)):
+            op.erase()
 
 
 @contextmanager
@@ -144,7 +131,7 @@ def _only_own_attributes(module: Module) -> Iterator[None]:
     """A rule may hand all of an op's attributes on to another."""
     spare = {}
     for op in module.walk():
-        if op.attributes and op.definition.known and op.definition.dialect == "tf":
+        if op.attributes and op.definition.known and op.definition.dialect in _OWN_DIALECTS:
             names = [name for name in op.attributes if name not in op.definition.schema.attributes]
             spare[op] = {name: op.attributes.pop(name) for name in names}
     try:

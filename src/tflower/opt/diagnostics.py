@@ -20,9 +20,8 @@ class Diagnostic(NamedTuple):
 
     def render(self, source: str = "") -> str:
         """With the line of `source` that it is about, and a mark under the column."""
-        text = (
-            f"{self.location}: " * bool(self.location.line or self.location.name) + f"{self.severity}: {self.message}"
-        )
+        place = f"{self.location}: " if self.location.line or self.location.name else ""
+        text = f"{place}{self.severity}: {self.message}"
         if not source or self.location.column > _LONGEST_SHOWN:
             return text
         return f"{text}\n{source[:_LONGEST_SHOWN]}\n{' ' * (self.location.column - 1)}^"

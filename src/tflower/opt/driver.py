@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tflower.dialects import tf_signatures
@@ -28,20 +28,18 @@ def cases(text: str) -> Iterator[tuple[str, int]]:
 
 
 class Driver:
-    """`dump` is given a heading and the module around the passes that `dumped["Before"]` or `["After"]` names."""
+    """`observe` is called around each pass, with "before" or "after", the pass's name and the module."""
 
     def __init__(
         self,
         passes: Sequence[Pass] = (),
         verify_each: bool = True,
-        dump: Callable[[str, Module], None] | None = None,
-        dumped: Mapping[str, Collection[str]] = {},
+        observe: Callable[[str, str, Module], None] = lambda when, name, module: None,
     ) -> None:
         self.passes = passes
         self.nanoseconds: Counter[str] = Counter()
         self._verify_each = verify_each
-        self._dump = dump
-        self._dumped = dumped
+        self._observe = observe
 
     def run(self, text: str, filename: str, first_line: int = 1) -> tuple[Module | None, list[Diagnostic]]:
         """There is no module if there is an error."""
@@ -79,7 +77,7 @@ class Driver:
         return warnings + [Diagnostic(each.location, each.reason + when) for each in problems]
 
     def _apply(self, step: Pass, module: Module) -> list[Diagnostic]:
-        self._show("Before", step, module)
+        self._observe("before", step.name, module)
         try:
             with self.timed(step.name), _strangers_kept(module):
                 diagnostics = list(step.run(module, **step.options) or ())
@@ -89,12 +87,8 @@ class Driver:
             return [Diagnostic(error.location, error.message)]
         except TflowerError as error:
             return [Diagnostic(module.location, f"-{step.name}: {error}")]
-        self._show("After", step, module)
+        self._observe("after", step.name, module)
         return diagnostics
-
-    def _show(self, when: str, step: Pass, module: Module) -> None:
-        if self._dump and step.name in self._dumped.get(when, ()):
-            self._dump(f"// -----// IR Dump {when} {step.name} //----- //", module)
 
 
 def _failed(diagnostics: Sequence[Diagnostic]) -> bool:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from google.protobuf.message import DecodeError
-
-from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Builder, Function, Module, Op, Type, Value, lookup
-from tflower.ir.symbols import references
+from tflower.dialects import tf
+from tflower.dialects.tf_signatures import declaration
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
+from tflower.ir import Builder, Module, Op, Type, Value, lookup
 from tflower.ir.text import TextError
+from tflower.ir.text.attribute_printer import same_type
 from tflower.ir.text.dialect import dialect_named
 
 
@@ -21,6 +21,29 @@ def make(name: str, operands: Sequence[Value] = (), types: Sequence[Type] = (), 
     op = Builder.current().create(lookup(name), operands, attributes, regions, types)
     dialect.adopt(op)
     return op
+
+
+def add_defaults(op: Op) -> None:
+    """As MLIR does, give an op that was built the attributes that it has by default."""
+    if op.definition.dialect == "tf" and (declared := declaration(op.definition.short_name)):
+        op.attributes = {k: v for k, v in op.definition.schema.defaults.items() if k in declared.own} | op.attributes
+
+
+def cast_operands(op: Op, types: Sequence[Type]) -> None:
+    if len(types) == len(op.operands):
+        op.set_operands([cast(operand, type, op) for operand, type in zip(op.operands, types, strict=True)])
+
+
+def cast(value: Value, type: Type, user: Op) -> Value:
+    """`value` as one of a type that it is compatible with."""
+    is_node = user.parent is not None and user.parent.definition.name == "tf_executor.graph"  # no cast may be there
+    if is_node or same_type(value.type, type):
+        return value
+    if value.definition is tf.Const and value.uses == {user: 1} and value.dtype is type.dtype:
+        value.type = type
+        return value
+    attributes = {"DstT": type.dtype, "Truncate": False}
+    return Builder.ahead_of(user).create(tf.Cast, [value], attributes, (), [type]).result
 
 
 def replace(op: Op, values: Sequence[Value]) -> None:
@@ -46,54 +69,12 @@ def is_from(value: Value, name: str) -> bool:
     return value.op is not None and value.op.definition.name == name
 
 
-def ancestors(op: Op) -> Iterator[Op]:
-    while op.block is not None and op.block.parent is not None:
-        op = op.block.parent
-        yield op
-
-
 def enclosing(op: Op, name: str) -> Op | None:
-    return next((each for each in ancestors(op) if each.definition.name == name), None)
+    return next((each for each in op.ancestors() if each.definition.name == name), None)
 
 
 def module_of(op: Op) -> Module:
-    return next(each for each in ancestors(op) if isinstance(each, Module))
-
-
-def reachable(functions: dict[str, Function], roots: Sequence[Op]) -> list[Function]:
-    """The functions that these ops, or those in them, name, at any remove."""
-    found: dict[str, Function] = {}
-    stack = list(roots)
-    while stack:
-        top = stack.pop()
-        if isinstance(top, Function) and top not in roots:
-            if top.name in found:
-                continue
-            found[top.name] = top
-        names = [each.name for op in (top, *top.walk()) for each in references(op.attributes)]
-        stack += [functions[name] for name in names if name in functions]
-    return list(found.values())
-
-
-def as_bytes(text: str | bytes) -> bytes:
-    return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
-
-
-def required(op: Op, name: str, kind: type, items: type | None = None) -> Any:
-    value = op.attributes.get(name)
-    if not isinstance(value, kind) or (items and not all(isinstance(item, items) for item in op[name])):
-        wanted = {int: "integer", str: "string", bool: "boolean"}
-        what = f"a list of {wanted[items]}s" if items else f"one {wanted[kind]}"
-        raise InvalidModel(f"it needs {what} as its attribute {name!r}")
-    return value
-
-
-def parsed(parse: Callable[[bytes], Any], text: str | bytes, what: str) -> Any:
-    """The protobuf message in a string attribute."""
-    try:
-        return parse(as_bytes(text))
-    except DecodeError:
-        raise InvalidModel(f"its {what} cannot be decoded") from None
+    return next(each for each in op.ancestors() if isinstance(each, Module))
 
 
 @contextmanager
@@ -106,8 +87,7 @@ def working_on(op: Op) -> Iterator[Builder]:
         raise
     except (InvalidModel, Unsupported) as error:
         raise failure(op, str(error)) from None
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
-        # As in the verifiers, a pass takes for granted whatever it is not about, such as that an axis is a number.
+    except MALFORMED as error:
         raise failure(op, "its operands, attributes or regions are malformed") from error
 
 

@@ -7,8 +7,7 @@ from tflower.errors import InvalidModel
 from tflower.ir import Block, Builder, Function, Module, Op
 from tflower.ir.module import Return
 from tflower.ir.text.dialect import types_of
-from tflower.opt.adapter import add_defaults, cast
-from tflower.opt.editing import replace, working_on
+from tflower.opt.editing import add_defaults, cast, replace, working_on
 from tflower.opt.hlo_idioms import recognized
 from tflower.readers.stablehlo.raising import Raiser
 
@@ -33,7 +32,7 @@ def _hlo_ops(function: Function) -> list[Op]:
 
 def _raise(raiser: Raiser, op: Op) -> None:
     assert op.block is not None
-    inputs = list(dict.fromkeys([*op.operands, *op.captures()]))
+    inputs = list(dict.fromkeys(op.all_operands()))
     alone, built = Block(types_of(inputs)), Block()
     alone.insert(copy := op.clone(dict(zip(inputs, alone.arguments, strict=True))))
     alone.insert(Op(Return, copy.results))

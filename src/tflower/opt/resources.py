@@ -9,9 +9,9 @@ from tflower.dialects import tf
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Block, Builder, Function, Op, OpDef, Type, Value, dtypes
 from tflower.ir.definition import Callback, as_list
-from tflower.opt.adapter import add_defaults, is_foreign
-from tflower.opt.editing import ancestors, replace
-from tflower.opt.passes.canonicalize import pool_constants
+from tflower.opt.adapter import is_foreign
+from tflower.opt.constants import pool_constants
+from tflower.opt.editing import add_defaults, replace
 
 _PREFIXES = ("Resource", "AssignAdd", "AssignSub", "VariableShape", "Rng")
 _INHERITED = ("device", "_xla_outside_compilation", "_xla_compile_device_type", "_replication_info")
@@ -35,7 +35,7 @@ def decompose(ops: Iterable[Op]) -> None:
         if definition.name == "tf.CollectiveReduceV2":  # its tokens only keep it in order, as a cluster does itself
             op.set_operands(op.operands[:4])
         elif definition.body and definition.short_name.startswith(_PREFIXES) and _is_fit(op):
-            scope = next(each for each in ancestors(op) if isinstance(each, Function) or _is_cluster(each))
+            scope = next(each for each in op.ancestors() if isinstance(each, Function) or _is_cluster(each))
             if built := _expand(op, _BODIES.get(definition, definition.body)):
                 waiting += built
                 changed[scope] = None

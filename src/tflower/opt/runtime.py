@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf_signatures
@@ -11,17 +11,19 @@ from tflower.dialects.tfrt import CHAIN, HANDLE, HANDLER, TENSOR, runtime_attrib
 from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.formats.tensorflow.tensors import write_tensor
-from tflower.ir import Builder, Effect, Function, Module, Op, SymbolRef, Value, dtypes
-from tflower.ir.symbols import references
+from tflower.ir import Builder, Effect, Function, Module, Op, SymbolRef, Type, Value, dtypes
+from tflower.ir.symbols import names_in
 from tflower.ir.text.dialect import types_of
 from tflower.ir.text.types import bare
-from tflower.opt.editing import make, reachable, working_on
+from tflower.opt.devices import parse_device
+from tflower.opt.editing import make, working_on
 from tflower.targets.graphdef.nodes import counted
 from tflower.targets.names import Names
 
 _FALLBACK = "tfrt_fallback_async"
 _CALLS = ("func.call", "tf.PartitionedCall", "tf.StatefulPartitionedCall", "tf.LegacyCall")
-_DEVICE = re.compile(r"(?:/job:\w+)?(?:/replica:\d+)?(?:/task:\d+)?/(?:device:)?([A-Za-z_]+):\d+")
+_BRANCHES = ("tf.If", "tf.Case")
+_CONTROL_FLOW = (*_CALLS, *_BRANCHES, "tf.While")
 _NOT_FOR_KERNELS = ("device", "_output_shapes", "operandSegmentSizes", "resultSegmentSizes")
 _HOST = "/device:CPU:0"
 _FLAG = bare("i1")
@@ -34,30 +36,25 @@ class Lowering:
         self.default_device = default_device
         self.in_parallel = in_parallel
         self.kernels: list[Op] = []
-        self.added: dict[tuple[str, ...], Function] = {}
-        self._functions = module.functions
-        self._names = Names(self._functions)
-        self._is_pure: dict[str, bool] = {}
+        self.functions: list[Function] = []  # those made so far, helpers included
+        self._helpers: dict[tuple[str, ...], Function] = {}
+        self._names = Names(module.functions)
+        self._stateful = _stateful_functions(module)
 
     def has_effects(self, op: Op) -> bool:
-        if op.definition.name in ("tf.If", "tf.Case"):
+        """For a call, a branch or a loop."""
+        if op.definition.name in _BRANCHES:
             return not op["is_stateless"]
-        if op.definition.name not in (*_CALLS, "tf.While"):
-            return _is_stateful(op)
-        for callee in references(op.attributes):
-            if callee.name not in self._is_pure:
-                ops = [inner for each in reachable(self._functions, [op]) for inner in each.walk()]
-                is_bodiless = self._functions[callee.name].body.first is None
-                self._is_pure[callee.name] = not is_bodiless and not any(map(_is_stateful, ops))
-        return not all(self._is_pure[callee.name] for callee in references(op.attributes))
+        return not self._stateful.isdisjoint(names_in(op))
 
-    def helper(self, key: tuple[str, ...], name: str, count: int, fill: Any) -> SymbolRef:
+    def helper(self, key: tuple[str, ...], name: str, count: int, fill: Callable[..., list[Value]]) -> SymbolRef:
         """A function of a chain and `count` tensors, made once for each key."""
-        if key not in self.added:
-            function = self.added[key] = Function(self._names.claim(name), [CHAIN, *[TENSOR] * count])
+        if key not in self._helpers:
+            function = self._helpers[key] = Function(self._names.claim(name), [CHAIN, *[TENSOR] * count])
+            self.functions.append(function)
             with Builder(function.body):
                 make("tfrt.return", fill(*function.body.arguments))
-        return SymbolRef(self.added[key].name)
+        return SymbolRef(self._helpers[key].name)
 
     def initializer(self) -> Function:
         """It makes each kernel once, so that running one only has to look its key up."""
@@ -72,10 +69,22 @@ class Lowering:
         return function
 
 
+def _stateful_functions(module: Module) -> set[str]:
+    """The names of those that have an effect, or name one that does, at any remove."""
+    functions, callers = module.functions, defaultdict(list)
+    for name, function in functions.items():
+        for callee in names_in(function):
+            callers[callee].append(name)
+    found = [name for name, function in functions.items() if any(map(_is_stateful, function.walk()))]
+    for name in found:
+        found += callers.pop(name, ())
+    return set(found)
+
+
 def _is_stateful(op: Op) -> bool:
     """Not counting what it calls. A tensor array's ops are put in order by its flow."""
     definition, declared = op.definition, tf_signatures.declaration(op.definition.short_name)
-    if definition.is_terminator or definition.name in (*_CALLS, "tf.If", "tf.Case", "tf.While"):
+    if definition.is_terminator or definition.name in _CONTROL_FLOW:
         return False
     if definition.name.startswith("tf.TensorArray") and "Close" not in definition.name:
         return False
@@ -84,7 +93,7 @@ def _is_stateful(op: Op) -> bool:
     return not (declared and "pure" in declared.traits)
 
 
-def _call(callee: SymbolRef, operands: Sequence[Value], types: Sequence[Any]) -> list[Value]:
+def _call(callee: SymbolRef, operands: Sequence[Value], types: Sequence[Type]) -> list[Value]:
     return make("tfrt.call", operands, [CHAIN, *types], callee=SymbolRef(callee.name)).results
 
 
@@ -99,16 +108,16 @@ class FunctionLowering:
         self._values = dict(zip(source.body.arguments, arguments, strict=True))
         self._handlers: dict[str, Value] = {}
 
-    def run(self) -> Function:
+    def run(self) -> None:
+        self._lowering.functions.append(self.function)
         for op in self._source.body:
             with working_on(op), Builder(self.function.body, location=op.location):
                 self._values.update(zip(op.results, self._op(op), strict=True))
         self.function.location = self._source.location
         if "sym_visibility" in self._source.attributes:
             self.function.attributes["sym_visibility"] = self._source["sym_visibility"]
-        return self.function
 
-    def _as(self, type: Any, values: Sequence[Value], device: str = _HOST) -> list[Value]:
+    def _as(self, type: Type, values: Sequence[Value], device: str = _HOST) -> list[Value]:
         """CPU kernels take TensorFlow's tensors, and the others the runtime's handles."""
         kind = "corert_tensorhandle_to_fallback_tensor" if type == TENSOR else "fallback_tensor_to_corert_tensorhandle"
         lowered = [self._values[value] for value in values]
@@ -119,16 +128,12 @@ class FunctionLowering:
     def _op(self, op: Op) -> Sequence[Value]:
         name = op.definition.name
         if name == "func.return":
-            chains = [*self._loose, self._chain]
             results = self._as(TENSOR, op.operands)
-            make(
-                "tfrt.return",
-                [make("tfrt.merge.chains", chains, [CHAIN]).result if self._loose else self._chain, *results],
-            )
-            return ()
+            end = make("tfrt.merge.chains", [*self._loose, self._chain], [CHAIN]).result if self._loose else self._chain
+            return make("tfrt.return", [end, *results]).results
         if op.regions or not (op.definition.dialect == "tf" or name == "func.call"):
             raise Unsupported("only calls and TensorFlow's ops without regions can be lowered")
-        if name in (*_CALLS, "tf.If", "tf.Case", "tf.While"):
+        if name in _CONTROL_FLOW:
             has_effects = self._lowering.has_effects(op)
             chain, *results = self._control_flow(op, self._chain if has_effects else self._start)
             if has_effects:
@@ -137,9 +142,9 @@ class FunctionLowering:
                 self._loose.append(chain)
             return results
         device = op.attributes.get("device") or self._lowering.default_device
-        if not (parts := _DEVICE.fullmatch(device)) and (device or name != "tf.Const"):
-            raise InvalidModel(f"its device {device!r} cannot be parsed" if device else "it has no device")
-        is_on_gpu = parts is not None and parts[1].upper() == "GPU" and name != "tf.XlaLaunch"
+        if not device and name != "tf.Const":
+            raise InvalidModel("it has no device")
+        is_on_gpu = parse_device(device).kind == "GPU" and name != "tf.XlaLaunch"  # whose kernel runs on the host
         if name == "tf.Const" and not is_on_gpu:
             return _constant(op)
         if name == "tf._TfrtSetResource":
@@ -147,34 +152,37 @@ class FunctionLowering:
             self._chain = make(f"{_FALLBACK}.set_resource", operands, [CHAIN], device=device, index=op["index"]).result
             return ()
         if name == "tf._TfrtGetResource":
-            ready = self._chain if self._chain is not self._start else make("tfrt.new.chain", [], [CHAIN]).result
-            types = [CHAIN, *[TENSOR] * len(op.results)]
-            chain, *results = make(
-                f"{_FALLBACK}.get_resource", [ready], types, device=device, indices=op["indices"]
-            ).results
-            self._loose.append(chain)
-            return results
+            return self._resources(op, device)
         return self._kernel(op, device, is_on_gpu)
+
+    def _resources(self, op: Op, device: str) -> Sequence[Value]:
+        ready = self._chain if self._chain is not self._start else make("tfrt.new.chain", [], [CHAIN]).result
+        types = [CHAIN, *[TENSOR] * len(op.results)]
+        chain, *results = make(
+            f"{_FALLBACK}.get_resource", [ready], types, device=device, indices=op["indices"]
+        ).results
+        self._loose.append(chain)
+        return results
+
+    def _handler(self, device: str) -> Value:
+        if device not in self._handlers:
+            self._handlers[device] = make(
+                "corert.get_op_handler", [self._start], [HANDLER], op_handler_name=device
+            ).result
+        return self._handlers[device]
 
     def _kernel(self, op: Op, device: str, is_on_gpu: bool) -> Sequence[Value]:
         is_handle = op.definition.name == "tf.VarHandleOp"  # which waits for nothing
         chains = [self._start if is_handle else self._chain] if is_handle or _is_stateful(op) else []
-        type, suffix, attributes = HANDLE if is_on_gpu else TENSOR, ".seq" * len(chains), _kernel_attributes(op)
-        operands, types = (
-            [*chains, *self._as(type, op.operands, device)],
-            [*types_of(chains), *[type] * len(op.results)],
-        )
+        type, suffix = HANDLE if is_on_gpu else TENSOR, ".seq" if chains else ""
+        operands = [*chains, *self._as(type, op.operands, device)]
+        types, attributes = [*types_of(chains), *[type] * len(op.results)], _kernel_attributes(op)
         if is_on_gpu:
-            if device not in self._handlers:
-                self._handlers[device] = make(
-                    "corert.get_op_handler", [self._start], [HANDLER], op_handler_name=device
-                ).result
-            kernel = make(f"corert.executeop{suffix}", [self._handlers[device], *operands], types, **attributes)
+            kernel = make(f"corert.executeop{suffix}", [self._handler(device), *operands], types, **attributes)
         else:
             attributes |= {"op_key": len(self._lowering.kernels), "_tfrt_cost": _cost(op), "device": device}
-            self._lowering.kernels.append(
-                kernel := make(f"{_FALLBACK}.executeop{suffix}", operands, types, **attributes)
-            )
+            kernel = make(f"{_FALLBACK}.executeop{suffix}", operands, types, **attributes)
+            self._lowering.kernels.append(kernel)
         if is_handle:
             self._loose.append(kernel.result)
         elif chains:

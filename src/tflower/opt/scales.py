@@ -1,4 +1,7 @@
-"""Quantized types by TensorFlow's formulas, in double precision, as its passes print them."""
+"""Quantized types by TensorFlow's formulas, in double precision, as its passes print them.
+
+`convert --quantize` has other formulas, which fit a measured range more closely than these do.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tflower.dialects import tfl
 from tflower.errors import InvalidModel
-from tflower.ir import Array, DType, Value, dtypes
+from tflower.ir import Array, DType, Op, Value, dtypes
 from tflower.ir.text.types import ExactQuantizedType, full_range
 
 _LEAST_WIDTH = 1e-6  # of a range, so that no scale is zero
+SIGN_SHIFT = 128  # from an int8 level to the uint8 one that means the same
 _MOST_BIAS = 2**30 - 1  # the rest of the accumulator is for the products
 
 
@@ -61,9 +66,19 @@ def for_bias(input_scale: float, weights: ExactQuantizedType) -> ExactQuantizedT
 
 def as_signed(dtype: ExactQuantizedType) -> ExactQuantizedType:
     """The int8 type that holds the same real numbers as a uint8 one."""
-    limits, zero_points = (dtype.limits[0] - 128, dtype.limits[1] - 128), (dtype.zero_point - 128).tolist()
+    limits = dtype.limits[0] - SIGN_SHIFT, dtype.limits[1] - SIGN_SHIFT
+    zero_points = (dtype.zero_point - SIGN_SHIFT).tolist()
     return ExactQuantizedType(dtypes.int8, limits, dtype.expressed, dtype.scales, zero_points, dtype.axis)
 
 
 def quantized_type(value: Value) -> ExactQuantizedType | None:
     return value.dtype if isinstance(value.dtype, ExactQuantizedType) else None
+
+
+def dequantized_type(value: Value) -> ExactQuantizedType | None:
+    return quantized_type(value.operands[0]) if value.definition is tfl.dequantize else None
+
+
+def requested_type(user: Op) -> ExactQuantizedType | None:
+    """The one that it quantizes its operand to, if it does."""
+    return quantized_type(user.result) if user.definition is tfl.quantize else None

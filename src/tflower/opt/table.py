@@ -55,19 +55,23 @@ def summary(name: str) -> str:
 def configured(name: str, options: str = "") -> Pass:
     """`options` is like `max-iterations=3 strict`. An option has the type of its default."""
     run = ADDED[name] if name in ADDED else _module(name).run
+    ignored = () if name in ADDED else getattr(_module(name), "IGNORED_OPTIONS", ())
     defaults, given = run.__kwdefaults__ or {}, {}
     for key, text in re.findall(_OPTION, options):
         keyword = key.replace("-", "_")
+        if key in ignored:
+            continue
         if keyword not in defaults:
             raise UsageError(f"the pass {name} has no option {key!r}")
-        kind = type(defaults[keyword])
-        try:
-            given[keyword] = _TRUTH[text.lower()] if kind is bool else kind(text.strip("\"'"))
-        except (KeyError, ValueError):
-            raise UsageError(
-                f"the option {key} of {name} takes a value of type {kind.__name__}, not {text!r}"
-            ) from None
+        given[keyword] = _option_value(text, type(defaults[keyword]), f"the option {key} of {name}")
     return Pass(name, partial(_on_model, run) if name in ADDED else run, given)
+
+
+def _option_value(text: str, kind: type, what: str) -> Any:
+    try:
+        return _TRUTH[text.lower()] if kind is bool else kind(text.strip("\"'"))
+    except (KeyError, ValueError):
+        raise UsageError(f"{what} takes a value of type {kind.__name__}, not {text!r}") from None
 
 
 def _on_model(run: Callable[..., Any], module: Module, **options: Any) -> None:

@@ -288,7 +288,8 @@ def has_each_partition(inputs: list[Operand], *, partition_dims: Sequence[int], 
 
 
 @verifies("SetStaticDimensionBounds")
-def bounds(operands: list[Operand]) -> None:
+def bounds(operands: list[Operand], *, results: list[Operand]) -> None:
+    need_count(results, 1, "results")
     need_count(operands, 2, "operands")
     for each in operands:
         need(is_tensor(each.type), f"{each:t} must be a tensor")

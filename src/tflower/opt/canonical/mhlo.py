@@ -10,6 +10,5 @@ RULES = Rules()
 
 @RULES.on(lookup("mhlo.convert"))
 def drop_conversion(operands: list[Value], *, op: Op) -> Value | None:
-    return (
-        operands[0] if len(operands) == len(op.results) == 1 and same_type(operands[0].type, op.result.type) else None
-    )
+    is_same = len(operands) == len(op.results) == 1 and same_type(operands[0].type, op.result.type)
+    return operands[0] if is_same else None

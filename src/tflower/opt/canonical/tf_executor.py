@@ -19,7 +19,10 @@ def unwrap_lone_island(*, op: Op) -> Values | None:
 def bypass_empty_node(controls: list[Value], *, op: Op) -> Values | None:
     """Its users are given what it only handed on. With none left, it is dropped."""
     *data, control = op.results
-    if (op.regions and op.regions[0].first is not op.regions[0].last) or len(controls) > (0 if data else 1):
+    is_empty = not op.regions or op.regions[0].first is op.regions[0].last
+    # A control that follows data is dead in a branch that is not taken, so what waits for it must go on waiting.
+    is_needed = bool(controls or control.uses) if data else len(controls) > 1
+    if is_needed or not is_empty:
         return None
     for user in list(control.uses):
         user.set_operands([new for old in user.operands for new in (controls if old is control else [old])])

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf import windows
 from tflower.dialects.tf.specialized.uniform_quantized import convolution_layouts
 from tflower.dialects.tf.support import static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import ArrayTensor, Module, Op, Type, Value, dtypes
 from tflower.ir.text.attributes import DenseArray, Struct
 from tflower.ir.text.types import ExactQuantizedType
-from tflower.opt.editing import as_bytes, make, ops_named, replace, working_on
+from tflower.opt.attributes import as_bytes
+from tflower.opt.editing import make, ops_named, replace, working_on
 from tflower.opt.quantized import STORAGE, is_uniform, store_all, stored
 
 
@@ -24,13 +26,9 @@ def run(module: Module) -> None:
         if is_uniform(op):
             with working_on(op):
                 result = _LOWERINGS[op.definition.short_name.removeprefix("Uniform")](op)
-                is_quantized = op.result.dtype in STORAGE
-                replace(
-                    op,
-                    make("mhlo.bitcast_convert", [result], [stored(op.result.type)]).results
-                    if is_quantized
-                    else [result],
-                )
+                if op.result.dtype in STORAGE:
+                    result = make("mhlo.bitcast_convert", [result], [stored(op.result.type)]).result
+                replace(op, [result])
         elif op in casts:
             with working_on(op):
                 replace(op, make("mhlo.convert", op.operands, [op.result.type]).results)
@@ -86,40 +84,43 @@ def _dot(op: Op) -> Value:
 
 def _convolution(op: Op) -> Value:
     image, kernel = ([static(dim, "shape") for dim in each.shape] for each in op.operands[:2])
-    axes, count = convolution_layouts(as_bytes(op["dimension_numbers"]), len(image)), len(image) - 2
+    image_axes, kernel_axes, output_axes = convolution_layouts(as_bytes(op["dimension_numbers"]), len(image))
+    count = len(image) - 2
     strides, spacing, dilations = (
         op[name] or (1,) * count for name in ("window_strides", "lhs_dilation", "rhs_dilation")
     )
-    padding = np.reshape(op["explicit_padding"] if op["padding"] == "EXPLICIT" else [0, 0] * count, (count, 2))
-    for at in range(count if op["padding"] == "SAME" else 0):
-        size, taps = (image[axes[0][at + 1]] - 1) * spacing[at] + 1, (kernel[axes[1][at]] - 1) * dilations[at] + 1
-        total = max((-(-size // strides[at]) - 1) * strides[at] + taps - size, 0)
-        padding[at] = total // 2, total - total // 2
+    if op["padding"] == "EXPLICIT":
+        padding = op["explicit_padding"]
+    else:
+        sizes = windows.dilated([image[axis] for axis in image_axes[1:-1]], spacing)
+        taps = windows.dilated([kernel[axis] for axis in kernel_axes[:-2]], dilations)
+        padding = windows.padding_amounts(sizes, taps, strides, op["padding"])
     numbers: dict[str, Any] = {
-        "kernel_spatial_dimensions": tuple(axes[1][:-2]),
-        "kernel_input_feature_dimension": axes[1][-2],
-        "kernel_output_feature_dimension": axes[1][-1],
+        "kernel_spatial_dimensions": tuple(kernel_axes[:-2]),
+        "kernel_input_feature_dimension": kernel_axes[-2],
+        "kernel_output_feature_dimension": kernel_axes[-1],
     }
-    for side, (batch, *spatial, feature) in (("input", axes[0]), ("output", axes[2])):
+    for side, (batch, *spatial, feature) in (("input", image_axes), ("output", output_axes)):
         numbers |= {f"{side}_batch_dimension": batch, f"{side}_feature_dimension": feature}
         numbers[f"{side}_spatial_dimensions"] = tuple(spatial)
     operands, type = _sides(op)
     return make(
         "mhlo.convolution", operands, [type], dimension_numbers=Struct("mhlo.conv", **numbers),
         window_strides=tuple(strides), lhs_dilation=tuple(spacing), rhs_dilation=tuple(dilations),
-        padding=ArrayTensor(padding.astype(np.int64)), batch_group_count=op["batch_group_count"],
+        padding=ArrayTensor(np.array(padding, np.int64).reshape(count, 2)), batch_group_count=op["batch_group_count"],
         feature_group_count=op["feature_group_count"],
     ).result  # fmt: skip
 
 
-def _broadcasting(name: str, operands: Sequence[Value], type: Type, axis: int) -> Value:
-    return make(
-        f"chlo.broadcast_{name}", operands, [type], broadcast_dimensions=DenseArray([axis], dtypes.int64)
-    ).result
+def _broadcasting(name: str, operands: Sequence[Value], type: Type, *axes: int) -> Value:
+    """`axes` are where those of the operand of lower rank go."""
+    dimensions = DenseArray(axes, dtypes.int64)
+    return make(f"chlo.broadcast_{name}", operands, [type], broadcast_dimensions=dimensions).result
 
 
 def _add(op: Op) -> Value:
-    return _broadcasting("add", *_sides(op), op.operands[0].rank - 1)
+    lower, higher = sorted(operand.rank for operand in op.operands[:2])
+    return _broadcasting("add", *_sides(op), *range(higher - max(lower, 1), higher))
 
 
 def _clip(op: Op) -> Value:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from tflower.ir import Function, Module
-from tflower.ir.symbols import references
+from tflower.ir import Module
+from tflower.ir.symbols import names_in, reachable
 
 
 def run(module: Module) -> None:
-    unused = {name: f for name, f in module.functions.items() if f.attributes.get("sym_visibility") == "private"}
-    reached = [op for op in module.body if not (isinstance(op, Function) and op.name in unused)]
-    for top in reached:
-        named = [reference.name for op in (top, *top.walk()) for reference in references(op.attributes)]
-        reached += [unused.pop(name) for name in named if name in unused]
-    for function in unused.values():
+    private = {
+        name: each for name, each in module.functions.items() if each.attributes.get("sym_visibility") == "private"
+    }
+    unused = set(private.values())
+    named = [name for op in module.body if op not in unused for name in names_in(op)]
+    for function in unused.difference(reachable(private, named)):
         function.erase()

@@ -10,8 +10,7 @@ from tflower.errors import InvalidModel
 from tflower.ir import Module, Op, PartialShape, SymbolRef, Type, Value, const, dtypes, region
 from tflower.ir.text.blocks import branching_ops
 from tflower.ir.text.dialect import types_of
-from tflower.opt.adapter import cast_operands
-from tflower.opt.editing import make, module_of, ops_named, replace, working_on
+from tflower.opt.editing import cast_operands, make, module_of, ops_named, replace, working_on
 
 _DEVICE_TYPE = "_xla_compile_device_type"
 _FLAG = Type(dtypes.bool_, ())

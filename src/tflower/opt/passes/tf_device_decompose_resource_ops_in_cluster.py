@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from tflower.ir import Module
-from tflower.opt.editing import ops_named, reachable
+from tflower.ir.symbols import names_in, reachable
+from tflower.opt.editing import ops_named
 from tflower.opt.resources import decompose
 
 
 def run(module: Module) -> None:
     functions = module.functions
     clusters = [op for each in functions.values() for op in ops_named(each, "tf_device.cluster")]
-    decompose(dict.fromkeys(op for scope in (*clusters, *reachable(functions, clusters)) for op in scope.walk()))
+    callees = reachable(functions, [name for cluster in clusters for name in names_in(cluster)])
+    decompose(dict.fromkeys(op for scope in (*clusters, *callees) for op in scope.walk()))

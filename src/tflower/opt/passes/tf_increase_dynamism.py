@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 
 from tflower.dialects import tf, tf_executor
 from tflower.ir import Array, Block, Builder, Location, Module, Op, Type, Value, const, dtypes
 from tflower.ir.text.dialect import types_of
+from tflower.opt.devices import parse_device
 from tflower.opt.editing import make, ops_named, working_on
 from tflower.targets.names import Names
 
@@ -20,9 +19,10 @@ def run(module: Module) -> None:
     for op in ops_named(module, "tf.Slice"):
         _, begin, size = map(_source, op.operands)
         sizes = size.constant
-        is_sized = sizes is not None and sizes.ndim == 1 and bool((sizes >= -1).all())
-        if op.attributes.get("_XlaCluster") and is_sized and sizes is not None and begin.tensor is None:
-            with working_on(op):
+        if not op.attributes.get("_XlaCluster") or begin.tensor is not None or sizes is None:
+            continue
+        with working_on(op):
+            if sizes.ndim == 1 and (sizes >= -1).all():
                 _rewrite(op, sizes.astype(np.int64))
 
 
@@ -42,17 +42,16 @@ def _rewrite(op: Op, sizes: Array) -> None:
     scope, names = f"{op.location.name or 'Slice'}/{_SCOPE}", Names()
     op.attributes.pop("Index", None)
     op.attributes["_XlaCompileTimeConstantInputs"] = ("size",)
-    island = op.block.parent if op.block else None
-    nodes = [island, op, op.next] if island and tf_executor.wrapped_op(island) is op else [op]
-    for each in filter(None, nodes):
+    island = op.parent if op.parent and tf_executor.wrapped_op(op.parent) is op else None
+    for each in (island, *island.walk()) if island else (op,):
         each.location = Location(f"{scope}/{_SCOPE}", "Slice")
     for new in host:
         kind = new.definition.short_name
         new.location = Location(names.claim(f"{scope}/{kind}"), kind)
         if device := op.attributes.get("device"):
-            new.attributes["device"] = re.sub(r"(device:)?\w+:\d+$", "device:CPU:0", device)
+            new.attributes["device"] = str(parse_device(device).host)
         new.detach()
-        if island is not None and island.definition is tf_executor.island and op.previous is None and len(nodes) > 1:
+        if island and island.definition is tf_executor.island:
             _wrap(new, island, old_size.operands if new.definition.is_constant else [])
         else:
             Builder.current().insert(new)

@@ -12,13 +12,15 @@ from tflower.dialects.syntax.builtin import function_type
 from tflower.dialects.tf_signatures import declaration
 from tflower.errors import InvalidModel
 from tflower.ir import Function, Module, Op, Type, Value
-from tflower.ir.symbols import references
+from tflower.ir.module import EXPORTED_NAMES
+from tflower.ir.symbols import names_in, references
 from tflower.ir.text.attribute_printer import same_type, type_text
 from tflower.ir.text.blocks import branching_ops
 from tflower.ir.text.dialect import dialect_named
 from tflower.ir.text.types import OtherType
 from tflower.ir.types import broadcast_shapes, narrowest, widest
-from tflower.opt.adapter import cast_operands, try_to_sharpen
+from tflower.opt.adapter import try_to_sharpen
+from tflower.opt.editing import cast_operands
 
 # The attributes that name an op's functions, and how many of its first operands they are not given.
 _CALLERS = {
@@ -29,6 +31,7 @@ _CALLERS = {
 }  # fmt: skip
 _ENCLOSING = ("tf_executor.graph", "tf_executor.island", "tf_device.cluster", "tf_device.launch")
 _FORWARDING = ("tf_executor.Switch", "tf_executor.Enter", "tf_executor.Exit", "tf_executor.LoopCond")
+_MOST_DEPTH = 16  # of calls and regions followed at once, to bound the stack. Deeper functions get their turn later
 _ACCEPTING = ("tf", "tflower", "tf_executor", "tf_device")  # dialects whose ops take a sharper operand as it is
 
 
@@ -46,14 +49,15 @@ class _Inference:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._functions = module.functions
-        self._uses = Counter(reference.name for op in module.walk() for reference in references(op.attributes))
+        self._uses = Counter(names_in(module))
         self._branching = branching_ops(module)
         self._exact = {op: [each.type for each in op.operands] for op in module.walk() if self._is_exacting(op)}
         self._swept: set[Function] = set()
 
     def _is_exacting(self, op: Op) -> bool:
+        """Whether its operands must keep the types that they were written with."""
         if op.definition.name == "func.return":
-            return op.block is not None and op in self._branching and self._returns(op.block.parent) != [op]
+            return op in self._branching and self._returns(op.parent) != [op]
         return op.definition.dialect not in _ACCEPTING and op.definition.name not in ("func.call", "tensor.cast")
 
     @staticmethod
@@ -71,7 +75,7 @@ class _Inference:
             self._function(function, depth=0)
 
     def _function(self, function: Function, depth: int) -> None:
-        if function not in self._swept and depth < 16:  # deeper calls wait for the next sweep
+        if function not in self._swept and depth < _MOST_DEPTH:
             self._swept.add(function)
             self._regions(function, depth)
             if function.body.last is not None and self._returns(function) == [function.body.last]:
@@ -117,11 +121,8 @@ class _Inference:
         given = self._loop_types(op) if is_loop else [operand.type for operand in op.operands[skipped:]]
         callees = [self._functions.get(each.name) for each in references([op[name] for name in attributes])]
         for callee in filter(None, callees):
-            if (
-                self._uses[callee.name] == 1
-                and callee.body.first
-                and not callee.attributes.get("tf_saved_model.exported_names")
-            ):
+            is_ours_alone = self._uses[callee.name] == 1 and not callee.attributes.get(EXPORTED_NAMES)
+            if is_ours_alone and callee.body.first:
                 _learn(callee.body.arguments, [Type.of(each.dtype, each.sizes) for each in given])
                 if "function_type" in callee.attributes:
                     callee.attributes["function_type"].members = tuple(each.type for each in callee.body.arguments)

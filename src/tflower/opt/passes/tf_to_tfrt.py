@@ -11,19 +11,18 @@ from tflower.opt.runtime import FunctionLowering, Lowering
 
 def run(module: Module, *, default_device: str = "", enable_while_parallel_iterations: bool = False) -> None:
     """Without a `default_device`, each op but a constant must name its own."""
-    lowering, lowered = Lowering(module, default_device, enable_while_parallel_iterations), []
+    lowering = Lowering(module, default_device, enable_while_parallel_iterations)
     for function in module.functions.values():
         type = function_type(function)
         if any(isinstance(each.dtype, Reference) for each in (*type.members, *type.results)):
             raise failure(function, "the runtime has no reference types, but its signature does")
         if function.body.first is None:
             raise failure(function, "it has no body to lower")
-        known = len(lowering.added)
-        lowered += [FunctionLowering(lowering, function).run(), *list(lowering.added.values())[known:]]
+        FunctionLowering(lowering, function).run()
     for op in module.body:
         if op.definition.name not in ("func.func", "tf_saved_model.session_initializer"):
             raise failure(op, "only functions can be lowered")
     module.body.clear()
     module.attributes.pop("tf_saved_model.semantics", None)
-    for function in [lowering.initializer()] * bool(lowering.kernels) + lowered:
+    for function in [lowering.initializer()] * bool(lowering.kernels) + lowering.functions:
         module.add(function)

@@ -9,7 +9,8 @@ from tflower.dialects import tf, tf_device
 from tflower.errors import InvalidModel
 from tflower.ir import Builder, Module, Op, Type, Value, dtypes, region
 from tflower.ir.text.dialect import types_of
-from tflower.opt.editing import enclosing, failure, make, ops_named, replace, required, working_on
+from tflower.opt.attributes import required
+from tflower.opt.editing import enclosing, failure, make, ops_named, replace, working_on
 from tflower.opt.tpu import compilation, devices, sharding
 
 _STATUS, _KEY = Type(dtypes.string, ()), Type(dtypes.string, [3])

@@ -5,18 +5,19 @@ The rewrite keeps the results, so it leaves alone what it could not: a second us
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from tflower.dialects import tf, tf_device
+from tflower.dialects.tf import windows
 from tflower.ir import Builder, Function, Module, Op, Type, Value, const, dtypes
-from tflower.ir.symbols import references
+from tflower.ir.symbols import names_in
+from tflower.opt.devices import parse_device
 from tflower.opt.editing import is_from, module_of, ops_named, working_on
 
-_MOST = 8  # of the batch and the channels; with more, a TPU's registers are full as it is
-_SWAP = [0, 2, 1, 3, 4, 5]
+_MOST_BATCH_OR_CHANNELS = 8  # with more, a TPU's registers are full as it is
+_SWAP = [0, 2, 1, 3, 4, 5]  # brings a filter's two axes of blocks together, or parts them again
 
 
 class _Plan(NamedTuple):
@@ -28,13 +29,14 @@ class _Plan(NamedTuple):
 
 
 def run(module: Module) -> None:
-    for cluster in ops_named(module, "tf_device.cluster_func")[:1]:
-        callee = module_of(cluster).functions[cluster["func"].name]
-        uses = Counter(each.name for op in module.walk() for each in references(op.attributes))
-        convolutions = (op for op in ops_named(callee, "tf.Conv2D") if _chain(op.operands[0], callee))
-        if uses[callee.name] == 1 and (convolution := next(convolutions, None)):
-            with working_on(convolution):
-                _rewrite(cluster, callee, convolution)
+    if not (clusters := ops_named(module, "tf_device.cluster_func")):
+        return
+    cluster = clusters[0]
+    callee = module_of(cluster).functions[cluster["func"].name]
+    convolution = next((op for op in ops_named(callee, "tf.Conv2D") if _chain(op.operands[0], callee)), None)
+    if convolution is not None and names_in(module).count(callee.name) == 1:
+        with working_on(convolution):
+            _rewrite(cluster, callee, convolution)
 
 
 def _chain(value: Value, function: Function) -> list[Value]:
@@ -92,7 +94,7 @@ def _is_filter_gradient(op: Op, convolution: Op) -> bool:
 
 def _feeds(cluster: Op, position: int) -> list[tuple[Op, int]]:
     """Each operand, of the cluster or of its replication, by which an iterator on a CPU gives this input."""
-    value, outer = cluster.operands[position], cluster.block.parent if cluster.block else None
+    value, outer = cluster.operands[position], cluster.parent
     feeds = [(cluster, position)]
     if outer is not None and outer.definition is tf_device.replicate and value in outer.regions[0].arguments:
         if value.uses != {cluster: 1}:
@@ -103,7 +105,7 @@ def _feeds(cluster: Op, position: int) -> list[tuple[Op, int]]:
     for fed in [user.operands[index] for user, index in feeds]:
         if fed.op is None or not is_from(fed, "tf.IteratorGetNext") or fed.type.size is None:
             return []
-        if "CPU:" not in fed.op.attributes.get("device", ""):
+        if parse_device(fed.op.attributes.get("device", "")).kind != "CPU":
             return []
     return feeds
 
@@ -115,18 +117,17 @@ def _plan(input: Type, pads: list[Op], convolution: Op) -> _Plan | None:
         return None
     (batch, *image, channels), window = input.sizes or (), (filter.sizes or ())[:2]
     is_plain = convolution["data_format"] == "NHWC" and set(convolution["dilations"]) == {1}
-    if not is_plain or block < 2 or convolution["strides"] != (1, block, block, 1) or max(batch, channels) > _MOST:
+    if not is_plain or block < 2 or convolution["strides"] != (1, block, block, 1):
+        return None
+    if max(batch, channels) > _MOST_BATCH_OR_CHANNELS:
         return None
     if channels != (filter.sizes or ())[2] or any(size % block for size in image):
         return None
+    padding = windows.padding_of(convolution["padding"], convolution["explicit_paddings"], "NHWC")
+    padded = (amounts[1:3].sum(1) + image).tolist()
+    amounts = amounts[1:3] + windows.padding_amounts(padded, window, [block, block], padding)
     plan = _Plan(block, [], [])
-    for axis, (size, taps) in enumerate(zip(image, window, strict=True), 1):
-        before, after = amounts[axis].tolist()
-        own = convolution["explicit_paddings"][2 * axis : 2 * axis + 2] or (0, 0)
-        if convolution["padding"] == "SAME":
-            total = max(taps - ((size + before + after) % block or block), 0)
-            own = total // 2, total - total // 2
-        before, after = before + own[0], after + own[1]
+    for size, taps, (before, after) in zip(image, window, amounts.tolist(), strict=True):
         lead = -before % block  # taps of zeros, so that each window starts where a block does
         trail = -(taps + lead) % block
         needed = (size + before + after - taps) // block + (lead + taps + trail) // block
@@ -147,7 +148,10 @@ def _folded(filter: Value, plan: _Plan) -> Value:
 
 
 def _unfold_gradient(op: Op, old: Type, new: Type, plan: _Plan) -> None:
-    """It computes the gradient of the folded filter, whose margins are then cut off."""
+    """It computes the gradient of the folded filter, whose margins are then cut off.
+
+    TensorFlow's pass cuts from 0, which gives each tap the gradient of its neighbour if there is a leading margin.
+    """
     assert op.block is not None
     (height, width, _, outputs), channels, block = new.sizes or (), (old.sizes or ())[2], plan.block
     with Builder.ahead_of(op):

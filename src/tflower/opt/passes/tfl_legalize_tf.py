@@ -6,43 +6,40 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.syntax import arith
 from tflower.dialects.syntax.tfl import Yield
 from tflower.dialects.verifiers.tfl import required_attributes
-from tflower.ir import Module, Op, Rules, Type, Value, dtypes, legalize
+from tflower.ir import Module, Op, Rules, Type, Value, dtypes
 from tflower.ir.dtypes import QuantizedType
 from tflower.ir.text.attribute_printer import same_type, tensor_type
 from tflower.ir.text.attributes import UNIT
-from tflower.opt.adapter import for_each_function, rewrite_functions
+from tflower.opt.adapter import lower_functions, rewrite_functions
 from tflower.opt.diagnostics import Diagnostic
 from tflower.opt.editing import is_from
 from tflower.targets.tflite import lowering
 from tflower.targets.tflite.lowering.matmul import as_fully_connected
 
+IGNORED_OPTIONS = ("run-tfl-runtime-verification",)  # the rules only ever make ops that have kernels
+
+_MOST_DENSE_RANK = 5  # of a fully_connected's input
 _PRODUCTS = Rules()
 
 
-def run(module: Module, *, run_tfl_runtime_verification: bool = True) -> list[Diagnostic]:
-    """The rules only ever make ops that have kernels, whatever `run_tfl_runtime_verification` is."""
-    warnings = (
-        rewrite_functions(module, _PRODUCTS) if any(op.definition in _PRODUCTS.by_root for op in module.walk()) else []
-    )
-    warnings += for_each_function(module, lambda function: legalize(function, lowering.RULES, _stays, "TFLite"))
+def run(module: Module) -> list[Diagnostic]:
+    has_products = any(op.definition in _PRODUCTS.by_root for op in module.walk())
+    warnings = rewrite_functions(module, _PRODUCTS) if has_products else []
+    warnings += lower_functions(module, lowering.RULES, "TFLite")
     for op in module.walk():
         respell(op)
     return warnings
 
 
 @_PRODUCTS.on(tf.BatchMatMul, tf.BatchMatMulV2, tf.BatchMatMulV3)
-def dense_layer_for_weights(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value | None:
+def dense_layer_for_stored_weights(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value | None:
     """Unlike a model, text may have its weights behind a dequantize."""
     source = y
     while source.definition in (tfl.dequantize, tfl.quantize):
         source = source.operands[0]
     is_constant = source.tensor is not None or is_from(source, "tfl.pseudo_qconst")
-    if (
-        not is_constant
-        or y.rank != 2
-        or not 2 <= x.rank <= 5
-        or {x.dtype, y.dtype, op.result.dtype} != {dtypes.float32}
-    ):
+    is_float = x.dtype is y.dtype is op.result.dtype is dtypes.float32
+    if not (is_constant and is_float and y.rank == 2 and 2 <= x.rank <= _MOST_DENSE_RANK):
         return None
     x, y = _stored(x), _stored(y)
     x, y = _swapped(x) if adj_x else x, y if adj_y else _swapped(y)
@@ -60,10 +57,6 @@ def _swapped(value: Value) -> Value:
     if value.tensor is not None:
         return tf.Transpose(value, order)
     return tfl.transpose(value, order, types=[Type(value.dtype, [value.shape[axis] for axis in order])])
-
-
-def _stays(op: Op) -> bool:
-    return op.definition.dialect not in ("tf", "tflower") or op.definition.is_constant
 
 
 def respell(op: Op) -> None:

@@ -11,8 +11,8 @@ from tflower.ir.builder import as_array
 from tflower.ir.dtypes import QuantizedType
 from tflower.ir.text.types import ExactQuantizedType
 from tflower.opt.adapter import rewrite_functions
+from tflower.opt.constants import pool_constants
 from tflower.opt.diagnostics import Diagnostic
-from tflower.opt.passes.canonicalize import pool_constants
 from tflower.opt.passes.tfl_legalize_tf import respell
 from tflower.targets.tflite.lowering.matmul import as_fully_connected
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tfl
-from tflower.ir import Builder, Module, Op, Value
+from tflower.ir import Module, Op, Value
 from tflower.ir.dtypes import QuantizedType
 from tflower.quantize.kernels import MOVES
 
@@ -14,24 +14,29 @@ def run(module: Module) -> None:
     for op in module.walk():  # in program order, so one that has moved is found again by its next user
         place = MOVES.get(op.definition)
         if place is not None and len(op.results) == 1 and _gains(op.operands[place], op):
-            floats = op.operands[place]
-            (stored,), dequantize = floats.operands, floats.op
-            assert dequantize is not None and op.block is not None
-            op.set_operands([stored if operand is floats else operand for operand in op.operands])
-            with Builder(op.block, op.next, dequantize.location):
-                moved = tfl.dequantize(stored, types=[op.result.type])
-            op.result.replace_uses(moved)
-            assert moved.op is not None
-            moved.op.set_operands([op.result])
-            op.result.type = op.result.type.with_dtype(stored.dtype)
-            dequantize.erase()
+            _swap(op.operands[place], op)
+
+
+def _swap(floats: Value, user: Op) -> None:
+    (stored,), dequantize = floats.operands, floats.op
+    assert dequantize is not None and user.block is not None
+    user.set_operands([stored if operand is floats else operand for operand in user.operands])
+    floats.type = user.result.type
+    user.result.replace_uses(floats)
+    user.result.type = floats.type.with_dtype(stored.dtype)
+    dequantize.set_operands(user.results)
+    dequantize.detach()
+    user.block.insert(dequantize, user.next)
 
 
 def _gains(floats: Value, user: Op) -> bool:
     if floats.definition is not tfl.dequantize or not floats.has_one_user or user.result.dtype != floats.dtype:
         return False
+    if user.attributes.get("fused_activation_function", "NONE") != "NONE":  # its bounds need not be levels
+        return False
     stored, before, after = floats.operands[0].dtype, floats.type.sizes, user.result.type.sizes
     # Scales along an axis would have to be picked too.
     if not isinstance(stored, QuantizedType) or stored.scale.size > 1 or before is None or after is None:
         return False
+    # A dynamic dimension, -1, counts as 1.
     return math.prod(map(abs, after)) < math.prod(map(abs, before))

@@ -16,9 +16,13 @@ from tflower.ir.text.attributes import UNIT
 from tflower.ir.text.types import ExactQuantizedType
 from tflower.opt import scales
 from tflower.opt.adapter import is_foreign
-from tflower.opt.editing import make, replace, required, working_on
-from tflower.opt.passes.tfl_quantize import can_be_integer, dequantized_type
+from tflower.opt.attributes import required
+from tflower.opt.editing import make, replace, working_on
+from tflower.opt.passes.tfl_quantize import can_be_integer
+from tflower.opt.scales import dequantized_type
 from tflower.quantize import kernels, ranges
+
+IGNORED_OPTIONS = ("post-training-quantize",)  # ranges are treated alike wherever they come from
 
 _STATISTICS = ("quantfork.stats", "quant.stats")
 
@@ -30,9 +34,7 @@ def run(
     activation_number_of_bits: int = 8,
     disable_per_channel: bool = False,
     disable_per_channel_for_dense_layers: bool = False,
-    post_training_quantize: bool = False,
 ) -> None:
-    """Ranges are treated alike whatever `post_training_quantize` is."""
     if activation_number_of_bits not in ((8, 16) if quantize_signed else (8,)):
         raise UsageError("activation-number-of-bits must be 8, or 16 with quantize-signed")
     by_channel = set() if disable_per_channel or not quantize_signed else set(kernels.LAYERS)
@@ -82,7 +84,7 @@ class _Marker:
         elif op.definition in kernels.FIXED_SCALE:
             if dequantized_type(op.operands[0]):
                 fixed = ranges.fixed_type(op, self._bits)
-                shift = 128 * (self._activations is dtypes.uint8)
+                shift = scales.SIGN_SHIFT * (self._activations is dtypes.uint8)
                 self._force(op, scales.exact(self._activations, fixed.scale.tolist(), [fixed.zero_point[0] + shift]))
         elif op.definition in (*kernels.MOVES, *kernels.AVERAGES, *kernels.SAME_SCALE):
             self._share_scale(op)
@@ -123,11 +125,9 @@ class _Marker:
         """The result's own range counts only where several operands meet, or nothing is known of the one."""
         places = [index for index, operand in enumerate(op.operands) if kernels.is_float(operand)]
         known = [dtype for index in places if (dtype := dequantized_type(op.operands[index]))]
-        users = [user for result in op.results if len(op.results) == 1 for user in result.uses]
+        users = list(op.result.uses) if len(op.results) == 1 else []
         wanted = [self._measured(user) for user in users if user.definition.name in _STATISTICS]
-        wanted += [
-            each for user in users if user.definition is tfl.quantize and (each := scales.quantized_type(user.result))
-        ]
+        wanted += filter(None, map(scales.requested_type, users))
         if not (known or wanted) or any(dtype.axis is not None for dtype in (*known, *wanted)):
             return
         if op.definition in kernels.AVERAGES and not known:  # the range of an average would clip its terms

@@ -10,11 +10,15 @@ from tflower.opt.diagnostics import Diagnostic
 
 _OWN = Rules()
 _OWN.expand(tf.IdentityN, tf.Snapshot, tf.StopGradient, tf.PreventGradient, tf.CheckNumerics)
-_OWN.on(tf.Identity)(lambda input: input)
 
 
 def run(module: Module) -> list[Diagnostic]:
     return rewrite_functions(module, Rules(_OWN, canonical.RULES))
+
+
+@_OWN.on(tf.Identity)
+def drop_identity(input: Value) -> Value:
+    return input
 
 
 @_OWN.on(tf.Reshape)

@@ -9,7 +9,7 @@ from tflower.ir import ArrayTensor, Module, Op, Value
 from tflower.ir.text.types import ExactQuantizedType
 from tflower.opt.adapter import is_foreign
 from tflower.opt.editing import erase_unused, make, ops_named, replace, working_on
-from tflower.opt.scales import quantized_type
+from tflower.opt.scales import dequantized_type, quantized_type, requested_type
 from tflower.quantize import kernels
 from tflower.quantize.records import to_levels
 
@@ -21,7 +21,10 @@ def run(module: Module) -> None:
     for op in module.walk():
         if op.block is not None and op.definition.dialect == "tfl":
             with working_on(op):
-                _shorten(op) if op.definition is tfl.quantize else _make_integer(op)
+                if op.definition is tfl.quantize:
+                    _shorten(op)
+                else:
+                    _make_integer(op)
     for op in reversed(ops_named(module, "tfl.dequantize", "tfl.quantize")):
         erase_unused(op)
 
@@ -31,10 +34,6 @@ def can_be_integer(op: Op, bits: int) -> bool:
     if op.definition in kernels.LAYERS or op.definition is tfl.prelu:
         return bits == 8 or op.definition is not tfl.prelu
     return op.definition not in _LEFT_AS_FLOATS and kernels.has_integer_kernel(op, bits)
-
-
-def dequantized_type(value: Value) -> ExactQuantizedType | None:
-    return quantized_type(value.operands[0]) if value.definition is tfl.dequantize else None
 
 
 def _shorten(quantize: Op) -> None:
@@ -74,5 +73,5 @@ def _make_integer(op: Op) -> None:
 
 def _wanted_type(result: Value) -> ExactQuantizedType | None:
     """The one that all of its users quantize it to."""
-    types = {quantized_type(user.result) if user.definition is tfl.quantize else None for user in result.uses}
+    types = set(map(requested_type, result.uses))
     return types.pop() if len(types) == 1 else None

@@ -15,7 +15,8 @@ from tflower.opt.tfr import evaluation, values
 from tflower.opt.tfr.evaluation import Replacement
 from tflower.opt.tfr.values import Parameter
 
-MOST_ROUNDS = 12  # of definitions within definitions
+_MOST_DEPTH = 12  # of definitions within definitions
+_RANGE = "tfr.quant_act_range"
 _DEPTH = "tflower.depth"
 _PASSED_ON = ("device", "_tpu_replicate", "_xla_compile_device_type", "_replication_info", "_xla_outside_compilation")
 _IMPLIED = ("T", "N", "_output_shapes")
@@ -38,7 +39,7 @@ def run(module: Module) -> list[Diagnostic]:
 
     def inlined(op: Op) -> Replacement:
         function = bodies.get(op["callee"].name)
-        if function is None or op.attributes.get(_DEPTH, 0) >= MOST_ROUNDS:
+        if function is None or op.attributes.get(_DEPTH, 0) >= _MOST_DEPTH:
             return None
         parameters, _ = values.signature(function)
         inherited = _passed_on(op) | {_DEPTH: op.attributes.get(_DEPTH, 0) + 1}
@@ -52,8 +53,8 @@ def run(module: Module) -> list[Diagnostic]:
             new = new.previous
         return results
 
-    rules = evaluation.RULES | {"": as_call, "tfr.call": inlined}
-    ranges = {name: rules.pop(name) for name in ["tfr.quant_act_range"]}
+    rules = evaluation.RULES | {evaluation.ANY_OTHER: as_call, "tfr.call": inlined}
+    ranges = {_RANGE: rules.pop(_RANGE)}
     evaluation.evaluate(module, rules)
     evaluation.evaluate(module, ranges)  # last, as in tfr-opt: their bounds stay attributes until they are raised
     for op in module.walk():

@@ -72,7 +72,7 @@ def _waiting_for(keys: Sequence[Value], start: Op, end: Op) -> dict[Op, None]:
     """The ops between two that need one of the keys, at any remove, but for executions."""
     late, found, op = set(keys), dict[Op, None](), start.next
     while op is not None and op is not end:
-        if op.definition.name != "tf.TPUExecute" and not late.isdisjoint([*op.operands, *op.captures()]):
+        if op.definition.name != "tf.TPUExecute" and not late.isdisjoint(op.all_operands()):
             found[op] = None
             late.update(op.results)
         op = op.next

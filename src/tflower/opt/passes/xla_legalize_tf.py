@@ -4,40 +4,26 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.stablehlo import OPS
-from tflower.ir import Module, Op, Rules, Value, legalize, lookup
+from tflower.ir import Module, Op, lookup
 from tflower.ir.text.attribute_printer import same_type, tensor_type
 from tflower.ir.text.attributes import Struct
 from tflower.ir.text.dialect import dialect_named
-from tflower.opt.adapter import for_each_function
+from tflower.opt.adapter import lower_functions
 from tflower.opt.diagnostics import Diagnostic
 from tflower.targets.stablehlo import lowering
 from tflower.targets.stablehlo.lowering.control_flow import align_types
-from tflower.targets.stablehlo.lowering.reductions import float_accumulator
 from tflower.targets.stablehlo.writer import STRUCTS
 
-_RULES = Rules(lowering.RULES)
+IGNORED_OPTIONS = ("legalize-chlo",)  # the rules make no CHLO
 
 
-def run(module: Module, *, legalize_chlo: bool = True) -> list[Diagnostic]:
-    """The rules make no CHLO, whatever `legalize_chlo` is."""
-    warnings = for_each_function(module, lambda function: legalize(function, _RULES, _stays, "StableHLO"))
+def run(module: Module) -> list[Diagnostic]:
+    warnings = lower_functions(module, lowering.RULES, "StableHLO")
     align_types(module)
-    dialect_named("mhlo")
+    dialect_named("mhlo")  # which defines its constant and its terminator
     for op in module.walk():
         _respell(op)
     return warnings
-
-
-@_RULES.on(tf.AvgPoolGrad, tf.AvgPool3DGrad)
-def widen_gradient(orig_input_shape: Value, grad: Value, *, op: Op) -> Value | None:
-    wide = float_accumulator(grad.dtype)
-    if wide is grad.dtype:
-        return None
-    return tf.cast(op.definition(orig_input_shape, tf.cast(grad, wide), **op.attributes), grad.dtype)
-
-
-def _stays(op: Op) -> bool:
-    return op.definition.dialect not in ("tf", "tflower") or op.definition.is_constant
 
 
 def _respell(op: Op) -> None:

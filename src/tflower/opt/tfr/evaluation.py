@@ -13,14 +13,15 @@ from tflower.errors import InvalidModel
 from tflower.ir import Block, Builder, DType, Module, Op, PartialShape, Type, Value, const, dtypes
 from tflower.ir.dtypes import QuantizedType
 from tflower.ir.text.attribute_printer import AttributePrinter, same_type
-from tflower.ir.text.types import bare, is_tensor
-from tflower.opt.passes.canonicalize import pool_constants
+from tflower.ir.text.types import bare, full_range, is_tensor
+from tflower.opt.constants import pool_constants
 from tflower.opt.tfr.values import build, build_list, call, cast, constant, items, known, tensor_of, uncast
 
 Replacement = Sequence[Value] | None
 Rule = Callable[[Op], Replacement]
 
 MOST_OPS = 100_000  # that one op may turn into
+ANY_OTHER = ""
 RULES: dict[str, Rule] = {}
 _COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]  # the signed ones
 _ARITHMETIC = {
@@ -34,7 +35,7 @@ _ACTIVATIONS = {"NONE": (None, None), "RELU": (0, None), "RELU6": (0, 6), "RELU_
 
 
 def evaluate(module: Module, rules: Mapping[str, Rule]) -> None:
-    """Apply `rules`, by op name or else the one for "", in the functions that are not themselves definitions."""
+    """Apply `rules`, by op name or else that for `ANY_OTHER`, in the functions that are no definitions."""
     for function in module.functions.values():
         _sweep(function.body, rules)
         for op in reversed(function.walk()):
@@ -69,7 +70,7 @@ def _sweep(block: Block, rules: Mapping[str, Rule]) -> None:
             assert op is not None
             if (visits := visits + 1) > MOST_OPS:
                 raise InvalidModel(f"the op at {original.location} expands to more than {MOST_OPS:,} ops")
-            previous, rule = op.previous, rules.get(op.definition.name) or rules.get("")
+            previous, rule = op.previous, rules.get(op.definition.name) or rules.get(ANY_OTHER)
             with Builder.ahead_of(op):
                 replacement = rule(op) if rule else None
             if replacement is None:
@@ -85,11 +86,11 @@ def _sweep(block: Block, rules: Mapping[str, Rule]) -> None:
             op = block.first if previous is None else previous.next
 
 
-def _on(*names: str) -> Callable[[Callable[..., Replacement]], None]:
+def _on(*names: str, takes_more: bool = False) -> Callable[[Callable[..., Replacement]], None]:
     """A rule takes the operands, and `op`. It is not called for an op with another number of operands."""
 
     def add(function: Callable[..., Replacement]) -> None:
-        count, takes_more = function.__code__.co_argcount, "more" in function.__annotations__
+        count = function.__code__.co_argcount
 
         def rule(op: Op) -> Replacement:
             fits = len(op.operands) >= count if takes_more else len(op.operands) == count
@@ -117,14 +118,14 @@ def _branch(condition: Value, *, op: Op) -> Replacement:
     return copied(op.regions[0 if holds else 1], ()) if holds or len(op.regions) > 1 else []
 
 
-@_on("scf.for")
-def _loop(start: Value, stop: Value, step: Value, *more: Value, op: Op) -> Replacement:
+@_on("scf.for", takes_more=True)
+def _loop(start: Value, stop: Value, step: Value, *starts: Value, op: Op) -> Replacement:
     first, last, stride = bounds = [known(bound) for bound in (start, stop, step)]
     if not all(isinstance(bound, int) for bound in bounds) or stride <= 0:
         return None
     if (last - first) // stride * len(op.walk()) > MOST_OPS:
         raise InvalidModel(f"the loop at {op.location} unrolls to more than {MOST_OPS:,} ops")
-    carried = list(more)
+    carried = list(starts)
     for index in range(first, last, stride):
         carried = copied(op.regions[0], [constant(index, start.type), *carried])
     return carried
@@ -140,7 +141,8 @@ def _integers(x: Value, y: Value, *, op: Op) -> Replacement:
     compute = _ARITHMETIC.get(op.definition.short_name) or dict(enumerate(_COMPARISONS)).get(op["predicate"])
     if compute is None or not (isinstance(known(x), int) and isinstance(known(y), int)):
         return None
-    return [constant((compute(known(x), known(y)) + 2**63) % 2**64 - 2**63, op.result.type)]
+    wrapped = (compute(known(x), known(y)) + 2**63) % 2**64 - 2**63  # as int64 would; `constant` narrows it further
+    return [constant(wrapped, op.result.type)]
 
 
 @_on("tfr.equal")
@@ -151,7 +153,7 @@ def _equal(x: Value, y: Value, *, op: Op) -> Replacement:
 @_on("tfr.get_element")
 def _element(values: Value, index: Value, *, op: Op) -> Replacement:
     found, position = items(values), known(index)
-    return [found[position]] if found and position in range(len(found)) else None
+    return [found[position]] if found and isinstance(position, int) and 0 <= position < len(found) else None
 
 
 @_on("tfr.get_length")
@@ -164,9 +166,9 @@ def _element_type(tensor: Value, *, op: Op) -> Replacement:
     return None if (source := uncast(tensor)) is None else [constant(source.dtype)]
 
 
-@_on("tfr.build_list")
-def _attribute_list(*more: Value, op: Op) -> Replacement:
-    found = tuple(map(known, more))
+@_on("tfr.build_list", takes_more=True)
+def _attribute_list(*parts: Value, op: Op) -> Replacement:
+    found = tuple(map(known, parts))
     return [constant(found)] if op.result.type == ATTRIBUTE and all(each is not None for each in found) else None
 
 
@@ -220,11 +222,11 @@ def _activation_range(activation: Value, scale: Value, zero_point: Value, *, op:
 
     def level(bound: int | None, last: int) -> Value:
         exact = last if bound is None else np.sign(bound) * np.floor(abs(bound) / np.float32(step) + 0.5) + zero
-        return build("tfr.constant_tensor", [constant(int(np.clip(exact, -128, 127)), bare("i32"))], [op.result.type])[
-            0
-        ]
+        number = constant(int(np.clip(exact, *levels)), bare("i32"))
+        return build("tfr.constant_tensor", [number], [op.result.type])[0]
 
-    return list(map(level, _ACTIVATIONS[name], (-128, 127)))
+    levels = full_range(dtypes.int8)
+    return list(map(level, _ACTIVATIONS[name], levels))
 
 
 @_on("tfr.quant_scale_factor")

@@ -10,8 +10,9 @@ from tflower.errors import InvalidModel
 from tflower.formats.tensorflow.tensors import write_dtype, write_shape
 from tflower.formats.tensorflow.tpu_pb2 import TPUCompileMetadataProto as Metadata
 from tflower.ir import Function, Module, Op
+from tflower.ir.symbols import reachable
 from tflower.ir.text import to_text
-from tflower.opt.editing import reachable, required
+from tflower.opt.attributes import required
 from tflower.opt.tpu.devices import Placement
 from tflower.opt.tpu.sharding import Sharding
 
@@ -57,7 +58,7 @@ def attributes(
 def _program(module: Module, callee: Function) -> Module:
     program = Module()
     program.attributes["tf.versions"] = module["tf.versions"]
-    for function in (callee, *reachable(module.functions, [callee])):
+    for function in reversed(reachable(module.functions, [callee.name])):
         if function is not callee and function.name == "main":
             raise InvalidModel("its function calls one named 'main', which is the name that its own will have")
         copy = function.clone({})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,9 +10,9 @@ import numpy as np
 from tflower.errors import InvalidModel
 from tflower.formats.tensorflow.tpu_pb2 import DeviceAssignmentProto, TopologyProto
 from tflower.ir import Module, Op
-from tflower.opt.editing import parsed, required
+from tflower.opt.attributes import parsed, required
+from tflower.opt.devices import parse_device
 
-_DEVICE = re.compile(r"(/job:\w+/replica:(\d{1,9})/task:(\d{1,9}))/device:(\w+):(\d{1,9})")
 _AXES = 4  # x, y, z and the core on a chip
 
 
@@ -34,7 +33,7 @@ def core_alias(core: int) -> str:
 
 
 def _host(device: str) -> str:
-    return device.rpartition("/")[0] + "/device:CPU:0"
+    return str(parse_device(device).host)
 
 
 def place(module: Module, cluster: Op, replicas: int, cores: int) -> Placement:
@@ -42,10 +41,8 @@ def place(module: Module, cluster: Op, replicas: int, cores: int) -> Placement:
     tasks = _tasks(module.attributes.get("tf.devices", ()))
     compiler = _host(tasks[0][0])
     if topology:
-        return Placement(
-            compiler,
-            *_in_mesh(tasks, parsed(TopologyProto.FromString, topology, "topology"), coordinates, replicas, cores),
-        )
+        mesh = parsed(TopologyProto.FromString, topology, "topology")
+        return Placement(compiler, *_in_mesh(tasks, mesh, coordinates, replicas, cores))
     tpus = [name for task in tasks for name in task]
     if coordinates or cores != 1 or replicas not in (1, len(tpus)):
         raise InvalidModel(f"without a topology it takes no assignment, one core, and 1 or {len(tpus)} replicas")
@@ -54,11 +51,12 @@ def place(module: Module, cluster: Op, replicas: int, cores: int) -> Placement:
 
 def _tasks(names: Sequence[str]) -> list[list[str]]:
     """The TPUs of each task that has a TPU system."""
-    matches = sorted(filter(None, map(_DEVICE.fullmatch, names)), key=lambda m: (int(m[2]), int(m[3]), int(m[5])))
-    tasks: dict[str, list[str]] = {match[1]: [] for match in matches if match[4] == "TPU_SYSTEM"}
-    for match in matches:
-        if match[4] == "TPU" and match[1] in tasks:
-            tasks[match[1]].append(match[0])
+    devices = [device for device in map(parse_device, names) if None not in device]
+    devices.sort(key=lambda device: (device.replica, device.task, device.number))
+    tasks: dict[object, list[str]] = {device.host: [] for device in devices if device.kind == "TPU_SYSTEM"}
+    for device in devices:
+        if device.kind == "TPU" and device.host in tasks:
+            tasks[device.host].append(str(device))
     if not tasks or not all(tasks.values()):
         raise InvalidModel("the module's 'tf.devices' must have a TPU_SYSTEM, and TPUs in each task that has one")
     return list(tasks.values())

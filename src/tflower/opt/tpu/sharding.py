@@ -12,7 +12,8 @@ from tflower.errors import InvalidModel
 from tflower.formats.tensorflow.tpu_pb2 import OpSharding
 from tflower.ir import Op, Type, Value, const, dtypes
 from tflower.ir.text.attributes import TypedInt, Written
-from tflower.opt.editing import failure, is_from, make, parsed, replace, required
+from tflower.opt.attributes import parsed, required
+from tflower.opt.editing import failure, is_from, make, replace
 
 PARTITIONED_INPUT, PARTITIONED_OUTPUT = "tf.TPUPartitionedInputV2", "tf.TPUPartitionedOutputV2"
 _MARKER = "_ici_weight_distribution_mlir_bridge_marker"  # of weights that go from core to core, not from the host

@@ -14,7 +14,7 @@ from tflower.formats.tensorflow.attributes import write_attribute
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.formats.tensorflow.tensors import read_dtype, write_dtype
 from tflower.ir import Function, Module, Op, PartialShape, SymbolRef, Type, Value, lookup
-from tflower.ir.symbols import references
+from tflower.ir.symbols import reachable
 from tflower.ir.text.attributes import UNIT, TypedFloat, TypedInt
 from tflower.ir.text.dialect import types_of
 from tflower.ir.text.types import Reference, subtypes, without_reference
@@ -25,6 +25,7 @@ from tflower.readers.graph.nodes import port_of
 from tflower.targets.graphdef.nodes import LEGACY_CALL, node, node_of, output_shapes, result_ports, shapes_of
 from tflower.targets.names import Names
 
+# Attributes of a function or an argument that a GraphDef has in fields of their own, or not at all.
 _NOT_EXPORTED = (
     "device",
     "aliasing_output",
@@ -45,7 +46,9 @@ def export_graph_def(module: Module, options: ExportOptions) -> pb.GraphDef:
         for name, function in functions.items()
     }
     graph = pb.GraphDef(library=pb.FunctionDefLibrary())
-    for function in _callees_first(functions):
+    gradients = [each["tf.gradient"] for each in functions.values() if "tf.gradient" in each.attributes]
+    # As in TensorFlow's libraries, a function follows those that it calls, and comes before its gradient.
+    for function in sorted(reachable(functions, functions), key=lambda each: SymbolRef(each.name) in gradients):
         with working_on(function):
             body = _Body(function, names, options, function.name != "main" or options.export_entry_func_to_flib)
             if body.is_function:
@@ -58,19 +61,6 @@ def export_graph_def(module: Module, options: ExportOptions) -> pb.GraphDef:
         with working_on(functions["main"]):
             graph.versions.CopyFrom(pb.VersionDef(**module["tf.versions"]))
     return graph
-
-
-def _callees_first(functions: dict[str, Function]) -> list[Function]:
-    order, seen, stack = [], set(), [(name, False) for name in reversed(functions)]
-    while stack:
-        name, is_leaving = stack.pop()
-        if is_leaving:
-            order.append(functions[name])
-        elif name in functions and name not in seen:
-            seen.add(name)
-            callees = [each.name for op in functions[name].walk() for each in references(op.attributes)]
-            stack += [(name, True), *[(callee, False) for callee in reversed(callees)]]
-    return order
 
 
 def _legal(name: str) -> str:
@@ -103,28 +93,14 @@ class _Body:
         return [self._names.claim(_legal(port_of(name)[0])) for name in listed(given)]
 
     def graph_nodes(self) -> list[pb.NodeDef]:
-        inner, arguments = self._nodes(), self._function.body.arguments
-        starts = [
-            node(
-                "_Arg",
-                name,
-                [],
-                {"T": value.dtype, "index": at, **_described(value, True), **self._notes("arg", at)},
-                self._device("arg", at),
-            )
-            for at, (name, value) in enumerate(zip(self._inputs, arguments, strict=True))
-        ]
-        ends = [
-            node(
-                "_Retval",
-                name,
-                [self._tensors[value]],
-                {"T": without_reference(value.dtype), "index": at, **self._notes("res", at)},
-                self._device("res", at),
-            )
-            for at, (name, value) in enumerate(zip(self._outputs, self._results, strict=True))
-        ]
-        return [*starts, *inner, *ends]
+        nodes, starts, ends = self._nodes(), [], []
+        for index, (name, value) in enumerate(zip(self._inputs, self._function.body.arguments, strict=True)):
+            attributes = {"T": value.dtype, "index": index, **_described(value, True), **self._notes("arg", index)}
+            starts.append(node("_Arg", name, [], attributes, self._device("arg", index)))
+        for index, (name, value) in enumerate(zip(self._outputs, self._results, strict=True)):
+            attributes = {"T": without_reference(value.dtype), "index": index, **self._notes("res", index)}
+            ends.append(node("_Retval", name, [self._tensors[value]], attributes, self._device("res", index)))
+        return [*starts, *nodes, *ends]
 
     def function_def(self) -> pb.FunctionDef:
         function = self._function
@@ -159,7 +135,7 @@ class _Body:
         return self._own(self._dictionary(side, index))
 
     def _own(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
-        own = {name[3:]: value for name, value in attributes.items() if name.startswith("tf.")}
+        own = {name.removeprefix("tf."): value for name, value in attributes.items() if name.startswith("tf.")}
         return {name: self._plain(value) for name, value in own.items() if name not in _NOT_EXPORTED}
 
     def _nodes(self) -> list[pb.NodeDef]:
@@ -172,11 +148,7 @@ class _Body:
                 with working_on(inner):
                     name = self._names.claim(_legal(inner.location.name or op.location.name or inner.definition.name))
                     named.append((op, plain := self._as_tf(inner), name))
-                    results = (
-                        op.operands[0].op.results
-                        if plain.results and not op.results and op.operands[0].op
-                        else op.results
-                    )
+                    results = _results_of(op)
                     self._tensors.update(zip(results, [name + port for port in self._ports(plain)], strict=False))
                     self._tensors[results[-1]] = f"^{name}"
         nodes = []
@@ -205,12 +177,7 @@ class _Body:
         if op.definition.dialect == "tf_executor" and results and isinstance(results[0].dtype, Reference):
             kind = f"Ref{kind}"
         attributes = {str(name): self._plain(value) for name, value in op.attributes.items() if name != "name"}
-        for name in [name for name in attributes if isinstance(attributes.get(name.partition(".")[0]), SymbolRef)]:
-            owner, _, key = name.partition(".")
-            if key:
-                attributes[owner] = SymbolRef(
-                    attributes[owner].name, (*attributes[owner].attributes, (key, attributes.pop(name)))
-                )
+        attributes = _with_own_attributes(attributes)
         if shapes := SHAPE_ATTRIBUTES.get(kind):
             attributes[shapes] = shapes_of(results)[0] if shapes == "shape" else shapes_of(results)
         if (signature := signature_of(kind)) is not None:  # TensorFlow has no optional functions, only unnamed ones
@@ -230,6 +197,21 @@ class _Body:
         if isinstance(value, tuple) and not isinstance(value, PartialShape):
             return tuple(map(self._plain, value))
         return value.dtype if isinstance(value, Type) else True if value is UNIT else value
+
+
+def _results_of(node: Op) -> list[Value]:
+    """A NextIteration is written for its sink, and its results are those of its source."""
+    source = node.operands[0].op if node.definition is tf_executor.NextIterationSink else None
+    return (source or node).results
+
+
+def _with_own_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
+    """MLIR writes the attribute `T` of the function `f` as `f.T`."""
+    for name in list(attributes):
+        owner, _, key = name.partition(".")
+        if key and isinstance(function := attributes.get(owner), SymbolRef):
+            attributes[owner] = SymbolRef(function.name, (*function.attributes, (key, attributes.pop(name))))
+    return attributes
 
 
 def _described(argument: Value, with_shape: bool) -> dict[str, Any]:

@@ -5,14 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any, TypeVar
-
-from google.protobuf.message import DecodeError, Message
+from typing import Any
 
 from tflower.errors import InvalidModel, UsageError
-from tflower.formats.files import is_text
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
-from tflower.formats.tensorflow.messages import from_text
+from tflower.formats.tensorflow.messages import parse_message
 from tflower.formats.tensorflow.tensors import read_dtype
 from tflower.ir import DType, Function, Module, Type, dtypes
 from tflower.ir.dtypes import HandleType
@@ -22,20 +19,12 @@ from tflower.opt.translate.options import ImportOptions, listed
 from tflower.opt.translate.upgrade import has_dataflow, with_functional_control_flow
 from tflower.readers.graph.nodes import port_of
 
-M = TypeVar("M", bound=Message)
 _DTYPE = re.compile(r"(\w*)(?:\((?:([^:()]*):)?(\w+)\))?(?:,|$)")
-
-
-def message_in(data: bytes, schema: type[M], name: str) -> M:
-    try:
-        return schema.FromString(from_text(data, schema, name) if is_text(data[:4096]) else data)
-    except DecodeError as error:
-        raise InvalidModel(f"{name} is truncated or corrupt: it is not a whole {schema.DESCRIPTOR.name}") from error
 
 
 def import_graph_def(data: bytes, name: str, options: ImportOptions) -> tuple[Module, list[str]]:
     """Returns warnings too."""
-    graph = message_in(data, pb.GraphDef, name)
+    graph = parse_message(data, pb.GraphDef, name)
     for node in graph.node:
         if node.op == "LegacyFedInput" and options.convert_legacy_fed_inputs:
             node.op = "Placeholder"

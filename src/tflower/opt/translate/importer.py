@@ -9,7 +9,7 @@ from typing import Any
 
 from tflower.dialects import tf_executor
 from tflower.dialects.tf_executor import CONTROL, TOKEN
-from tflower.errors import InvalidModel, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.attributes import read_attribute, read_signature
 from tflower.formats.tensorflow.op_table import Signature, signature_of
@@ -17,6 +17,7 @@ from tflower.ir import Builder, Function, Location, Module, SymbolRef, Type, Val
 from tflower.ir.attributes import frozen
 from tflower.ir.text.attributes import UNIT, FunctionRef, TypedInt
 from tflower.ir.text.dialect import types_of
+from tflower.opt.devices import parse_device
 from tflower.opt.editing import make
 from tflower.opt.translate import nodes
 from tflower.opt.translate.options import ImportOptions
@@ -224,7 +225,7 @@ class Nodes:
             yield
         except (InvalidModel, Unsupported) as cause:
             raise NodeError(proto.name, proto.op, cause) from None
-        except (TypeError, ValueError, LookupError, AttributeError) as cause:
+        except MALFORMED as cause:
             raise NodeError(proto.name, proto.op, "its attributes are missing or malformed") from cause
 
     def _given(self, proto: pb.NodeDef) -> dict[str, Any]:
@@ -256,7 +257,8 @@ class Nodes:
         return nodes.result_types(nodes.plain_name(proto.op), held, given, trusts_record)
 
     def _attributes(self, proto: pb.NodeDef) -> dict[str, Any]:
-        importer, given, device = self._importer, self._given(proto), nodes.full_device(proto.device)
+        importer, given = self._importer, self._given(proto)
+        device = proto.device and str(parse_device(proto.device))
         if proto.op in importer.functions:
             callee = importer.symbol(SymbolRef(proto.op, tuple(given.items())))
             is_opaque = importer.functions[proto.op].attr["_disable_call_shape_inference"].b

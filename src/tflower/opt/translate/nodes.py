@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,7 +20,6 @@ from tflower.opt.editing import make
 EXECUTOR_OPS = ("Switch", "_SwitchN", "Merge", "Enter", "Exit", "LoopCond", "ControlTrigger", "NextIteration")
 _FUNCTIONAL = ("If", "While", "Case")
 _SEGMENTS = {"operandSegmentSizes": "inputs", "resultSegmentSizes": "outputs"}
-_DEVICE_PART = re.compile(r"(job|replica|task):([\w*-]+)|(?:device:([\w*]+)|(?i:(cpu|gpu)))(?::(\d+|\*))?")
 
 # Ops with an attribute that holds the shapes of their results. MLIR has those in the types alone.
 SHAPE_ATTRIBUTES = {
@@ -38,21 +36,6 @@ def plain_name(kind: str) -> str:
         if kind.removeprefix(prefix) in kinds:
             return kind.removeprefix(prefix)
     return kind
-
-
-def full_device(name: str) -> str:
-    """In today's spelling, and with a kind and a number: by default, the first CPU. No name stays none."""
-    if not name:
-        return name
-    host, device = dict.fromkeys(["job", "replica", "task"], "*"), "CPU:0"
-    for part in filter(None, name.split("/")):
-        if not (match := _DEVICE_PART.fullmatch(part)):
-            raise InvalidModel(f"{name!r} is no name of a device")
-        if match[1]:
-            host[match[1]] = match[2]
-        else:
-            device = f"{(match[3] or match[4].upper()).replace('*', 'CPU')}:{(match[5] or '*').replace('*', '0')}"
-    return "".join(f"/{key}:{value}" for key, value in host.items() if value != "*") + f"/device:{device}"
 
 
 def result_dtypes(signature: Signature, attributes: Mapping[str, Any]) -> list[DType]:

@@ -14,19 +14,17 @@ from tflower.ir import Builder, Function, Module, SymbolRef, Tensor, Type
 from tflower.ir.dtypes import HandleType
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
 from tflower.ir.text.dialect import types_of
-from tflower.opt.adapter import cast_operands
-from tflower.opt.editing import make
+from tflower.opt.editing import cast_operands, make
 from tflower.opt.translate.graph_def import finished
 from tflower.opt.translate.options import ImportOptions
 from tflower.opt.translate.saved_model import SavedModel
+from tflower.readers.graph.objects import Keys, leaves
 from tflower.readers.graph.restore import keys_of_objects
 
-Path = tuple[str | int, ...]
 
-
-def import_objects(folder: str, options: ImportOptions) -> tuple[Module, list[str]]:
+def import_objects(path: str, options: ImportOptions) -> tuple[Module, list[str]]:
     """`-savedmodel-objectgraph-to-mlir`. Each exported function calls its one concrete function."""
-    model = SavedModel(folder, options)
+    model = SavedModel(path, options)
     importer, objects = model.importer, model.meta.object_graph_def
     if not objects.nodes:
         raise InvalidModel(f"{model.path} has no objects, as TF1's do not. Use -savedmodel-signaturedefs-to-mlir")
@@ -86,8 +84,8 @@ def _export(
     bound: Sequence[tuple[Type, dict[str, Any], bool]],
 ) -> None:
     positional = trace.canonicalized_input_signature.tuple_value.values[:1]
-    inputs = [leaf for value in positional for leaf in _leaves(name, value)]
-    outputs = list(_leaves(name, trace.output_signature))
+    inputs = [leaf for value in positional for leaf in _tensors(name, value)]
+    outputs = list(_tensors(name, trace.output_signature))
     if (len(inputs) + len(bound), len(outputs)) != (len(callee.body.arguments), len(callee.body.results)):
         raise InvalidModel(f"the tensors in the signature of {name!r} are not as many as its function takes and gives")
     types = [*[type for _, type in inputs], *[Type(HandleType("resource", held), ()) for held, _, _ in bound]]
@@ -106,16 +104,11 @@ def _export(
     }
 
 
-def _leaves(name: str, value: pb.StructuredValue, path: Path = ()) -> Iterator[tuple[Path, Type]]:
-    """Depth first: dictionaries by sorted key, tuples and lists by position."""
-    kind = value.WhichOneof("kind")
-    if kind == "tensor_spec_value":
-        yield path, Type.of(read_dtype(value.tensor_spec_value.dtype), read_shape(value.tensor_spec_value.shape))
-    elif kind == "dict_value":
-        for key in sorted(value.dict_value.fields):
-            yield from _leaves(name, value.dict_value.fields[key], (*path, key))
-    elif kind in ("tuple_value", "list_value"):
-        for index, item in enumerate(getattr(value, kind).values):
-            yield from _leaves(name, item, (*path, index))
-    elif kind != "none_value":
-        raise InvalidModel(f"at {list(path)}, the signature of {name!r} has no tensor, dictionary, tuple, list or None")
+def _tensors(name: str, structure: pb.StructuredValue) -> Iterator[tuple[Keys, Type]]:
+    for path, leaf in leaves(structure):
+        if leaf.HasField("tensor_spec_value"):
+            yield path, Type.of(read_dtype(leaf.tensor_spec_value.dtype), read_shape(leaf.tensor_spec_value.shape))
+        elif not leaf.HasField("none_value"):
+            raise InvalidModel(
+                f"at {list(path)}, the signature of {name!r} has no tensor, dictionary, tuple, list or None"
+            )

@@ -12,17 +12,19 @@ from tflower.errors import InvalidModel, UsageError
 from tflower.formats.files import read_bytes
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.checkpoint import open_checkpoint
+from tflower.formats.tensorflow.messages import parse_message
 from tflower.formats.tensorflow.tensors import read_shape
 from tflower.ir import Builder, Function, Module, Op, SymbolRef, Tensor, Type, Value, const, dtypes
 from tflower.ir.module import EXPORTED_NAMES, INITIALIZER_TYPE
 from tflower.ir.text.attributes import UNIT, ResourceTensor
 from tflower.opt.editing import ops_named, replace
-from tflower.opt.translate.graph_def import finished, message_in
+from tflower.opt.translate.graph_def import finished
 from tflower.opt.translate.importer import Importer
 from tflower.opt.translate.options import ImportOptions, listed
 from tflower.opt.translate.upgrade import has_dataflow, meta_graph_of
 from tflower.options import ReadOptions
 from tflower.readers import saved_model
+from tflower.readers.detection import detect
 from tflower.readers.graph.initializer import import_initializer, init_ops
 from tflower.readers.graph.model import Model
 from tflower.readers.graph.nodes import port_of
@@ -31,15 +33,16 @@ from tflower.readers.graph.signatures import Interface, Output, import_signature
 
 
 class SavedModel:
-    def __init__(self, folder: str, options: ImportOptions) -> None:
+    def __init__(self, path: str, options: ImportOptions) -> None:
         self.options = options
-        paths = [os.path.join(folder, name) for name in ("saved_model.pb", "saved_model.pbtxt")]
-        self.path = next(filter(os.path.exists, paths), paths[0])
-        graphs = message_in(read_bytes(self.path), pb.SavedModel, self.path).meta_graphs
+        format, self.path = detect(path)
+        if format != "saved_model":
+            raise InvalidModel(f"{path} is not a SavedModel")
+        graphs = parse_message(read_bytes(self.path), pb.SavedModel, self.path).meta_graphs
         views = [pb.MetaGraphView.FromString(each.SerializeToString()) for each in graphs]
         self.view = saved_model.tagged(views, listed(options.savedmodel_tags))
         self.meta = graphs[views.index(self.view)]
-        self.variables = os.path.join(folder, "variables", "variables")
+        self.variables = os.path.join(os.path.dirname(self.path), "variables", "variables")
         self.has_checkpoint = os.path.exists(self.variables + ".index")
         self.values: dict[str, Tensor] | None = None  # of the variables, if they have been read already
         if options.upgrade_legacy and has_dataflow(self.meta.graph_def):
@@ -71,9 +74,9 @@ class SavedModel:
         return {BOUND_INPUT: SymbolRef(symbol)}
 
 
-def import_signatures(folder: str, options: ImportOptions) -> tuple[Module, list[str]]:
+def import_signatures(path: str, options: ImportOptions) -> tuple[Module, list[str]]:
     """`-savedmodel-signaturedefs-to-mlir`."""
-    model = SavedModel(folder, options)
+    model = SavedModel(path, options)
     importer, keys = model.importer, model.chosen(declared_keys(model.meta.signature_def))
     for key in keys:
         signature = model.meta.signature_def[key]
@@ -169,11 +172,10 @@ def _lift_variables(model: SavedModel, values: dict[str, Tensor]) -> None:
             continue
         arguments: dict[str, Value] = {}
         for handle in ops_named(function, "tf.VarHandleOp"):
-            name, held = _variable_name(handle), tf.held_type(handle.result)
-            assert held is not None and handle.block is not None and handle.block.parent is not None
+            name, held, island = _variable_name(handle), tf.held_type(handle.result), handle.parent
+            assert held is not None and island is not None
             if name not in bindings:
                 bindings[name] = model.global_tensor(name, held, values.get(name))
-            island = handle.block.parent
             island.result.replace_uses(arguments.setdefault(name, Value(handle.result.type)))
             replace(handle, [arguments[name]])
             if not island.results[-1].uses:
