@@ -95,6 +95,15 @@ def test_the_output_file_appears_whole_or_not_at_all(opt, tmp_path):
     )
 
 
+def test_a_file_with_a_large_constant_is_rewritten_in_place(opt, tmp_path):
+    type, digits = "tensor<600000xi8>", "01FE" * 300_000
+    text = f'%0 = "tf.Const"() {{value = dense<"0x{digits}"> : {type}}} : () -> {type}'
+    (path := tmp_path / "large.mlir").write_text(text)
+    assert opt("", str(path), "-o", str(path)) == (0, "", "") and digits in path.read_text()
+    path.write_text(BAD)
+    assert opt("", str(path)).err == opt(BAD).err.replace("<stdin>", str(path))
+
+
 def test_every_pass_is_listed_with_a_summary(opt):
     lines = opt("", "--list").out.splitlines()
     assert any(line.startswith("-canonicalize ") for line in lines) and all(line.endswith(".") for line in lines)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 from tflower.cli import terminal
 from tflower.cli.opt_flags import read_flags, translation_options
@@ -59,9 +60,10 @@ class _Job:
             from tflower.api.model import refuse_to_overwrite_model
 
             refuse_to_overwrite_model(arguments.output, arguments.file)
-        text = "" if arguments.source else _read(arguments.file).decode("utf-8-sig", "replace")
+        # None stands for the whole input, which need not be held in memory.
+        parts: Iterable[tuple[str | None, int]] = cases(self._text) if arguments.split_input_file else [(None, 1)]
         with _output(arguments.output) as write:
-            for index, (case, first_line) in enumerate(cases(text) if arguments.split_input_file else [(text, 1)]):
+            for index, (case, first_line) in enumerate(parts):
                 write(f"\n{SEPARATOR}\n" * (index > 0))
                 has_failed |= self._report(self._process(case, first_line, write), case, first_line)
             if arguments.mlir_timing:
@@ -71,11 +73,17 @@ class _Job:
             if has_failed:
                 raise _Failed
 
-    def _process(self, case: str, first_line: int, write: Write) -> list[Diagnostic]:
+    @cached_property
+    def _text(self) -> str:
+        return "" if self._arguments.source else _read(self._arguments.file).decode("utf-8-sig", "replace")
+
+    def _process(self, case: str | None, first_line: int, write: Write) -> list[Diagnostic]:
         if self._arguments.source:
             module, diagnostics = _imported(self._arguments, self._filename, self._driver)
+        elif case is None and self._arguments.file != "-" and os.path.isfile(self._filename):
+            module, diagnostics = self._driver.run_file(self._filename)
         else:
-            module, diagnostics = self._driver.run(case, self._filename, first_line)
+            module, diagnostics = self._driver.run(self._text if case is None else case, self._filename, first_line)
         if module is None:
             return diagnostics
         with self._driver.timed("print"):
@@ -88,11 +96,15 @@ class _Job:
                 diagnostics.append(Diagnostic(error.location, error.message))
         return diagnostics
 
-    def _report(self, diagnostics: Sequence[Diagnostic], case: str, first_line: int) -> bool:
+    def _report(self, diagnostics: Sequence[Diagnostic], case: str | None, first_line: int) -> bool:
         """Returns whether there is an error among those shown."""
-        if mode := self._arguments.verify_diagnostics:
+        mode = self._arguments.verify_diagnostics
+        if not (mode or diagnostics):
+            return False
+        case = self._text if case is None else case
+        if mode:
             diagnostics = list(surprises(diagnostics, expectations(case, first_line), self._filename, mode == "lines"))
-        lines = dict(enumerate(case.split("\n"), first_line)) if diagnostics else {}
+        lines = dict(enumerate(case.split("\n"), first_line))
         for each in diagnostics:
             terminal.say(each.render(lines.get(each.location.line, "").replace("\t", " ").rstrip()), sys.stderr)
         return any(each.severity == "error" for each in diagnostics)

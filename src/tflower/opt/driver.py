@@ -12,7 +12,7 @@ from tflower.dialects import tf_signatures
 from tflower.dialects.verifiers import verify
 from tflower.errors import TflowerError
 from tflower.ir import Effect, Module, Problem, UnsupportedModel
-from tflower.ir.text import TextError, parse
+from tflower.ir.text import TextError, parse, parse_file
 from tflower.opt.diagnostics import Diagnostic
 from tflower.opt.table import Pass
 
@@ -43,9 +43,16 @@ class Driver:
 
     def run(self, text: str, filename: str, first_line: int = 1) -> tuple[Module | None, list[Diagnostic]]:
         """There is no module if there is an error."""
+        return self._run(lambda: parse(text, filename, infer=False, first_line=first_line))
+
+    def run_file(self, path: str) -> tuple[Module | None, list[Diagnostic]]:
+        """Large constants stay in the file until they are needed."""
+        return self._run(lambda: parse_file(path))
+
+    def _run(self, read: Callable[[], Module]) -> tuple[Module | None, list[Diagnostic]]:
         try:
             with self.timed("parse"):
-                module = parse(text, filename, infer=False, first_line=first_line)
+                module = read()
         except TextError as error:
             return None, [Diagnostic(error.location, error.message)]
         return self.transform(module)

@@ -42,11 +42,7 @@ def _raise(raiser: Raiser, op: Op) -> None:
             results = raiser.block(alone, inputs)
     except InvalidModel:
         results = None
-    if (
-        results is None
-        or raiser.problems
-        or any(new.dtype != old.dtype for new, old in zip(results, op.results, strict=True))
-    ):
+    if results is None or raiser.problems or [new.dtype for new in results] != [old.dtype for old in op.results]:
         built.clear()
         return
     for new in built:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.ir import Array, Op, Value, const, dtypes
+from tflower.ir import Array, Op, Value
 from tflower.opt.adapter import is_foreign
+from tflower.readers.stablehlo.peaks import peak_and_place
 from tflower.readers.stablehlo.raising import name_of
-from tflower.readers.stablehlo.regions import formulas
 
 # A pattern is a name that binds a value, a number, or an op and its operands. A list holds alternatives.
 Pattern = Any
@@ -39,9 +39,12 @@ def recognized(op: Op) -> Sequence[Value] | None:
     """Builds what replaces `op`, if it is the last of such a group."""
     if any(is_foreign(value) or value.type.shape is None for value in (*op.operands, *op.results)):
         return None
-    if name_of(op) == "reduce":
-        return _peak(op)
-    for pattern, build in _IDIOMS if len(op.results) == 1 and op.result.dtype.kind in ("float", "int") else ():
+    if name_of(op) == "reduce" and len(op.operands) == 4:  # the reader, given one op at a time, would not see its iota
+        x, _, start, first_place = op.operands
+        return peak_and_place(op, x, start, first_place)
+    if len(op.results) != 1 or op.result.dtype.kind not in ("float", "int"):
+        return None
+    for pattern, build in _IDIOMS:
         for bound in _matches(pattern, op.result, {}):
             return [build(*[bound[name] for name in sorted(bound)])]
     return None
@@ -51,8 +54,7 @@ def _elements(value: Value) -> Array | None:
     if value.op is not None and name_of(value.op) == "broadcast_in_dim":
         source = _elements(value.operands[0])
         return source if source is not None and source.size == 1 else None
-    tensor = value.op["value"] if value.op is not None and name_of(value.op) == "constant" else value.tensor
-    return None if tensor is None or is_foreign(value) else tensor.array()
+    return None if value.tensor is None or is_foreign(value) else value.tensor.array()
 
 
 def _folded(pattern: Pattern, bound: Bound) -> Any:
@@ -77,8 +79,9 @@ def _matches(pattern: Pattern, value: Value, bound: Bound) -> Iterator[Bound]:
         if (wanted := _folded(pattern, bound)) is not None and (elements == wanted).all():
             yield bound
     elif isinstance(pattern, tuple) and _kind(value) == (pattern[0], len(pattern) - 1):
-        for operands in [value.operands, value.operands[::-1]][: 1 + (pattern[0] in _COMMUTATIVE)]:
-            yield from _all_match(pattern[1:], operands, bound)
+        yield from _all_match(pattern[1:], value.operands, bound)
+        if pattern[0] in _COMMUTATIVE:
+            yield from _all_match(pattern[1:], value.operands[::-1], bound)
 
 
 def _kind(value: Value) -> tuple[str, int] | None:
@@ -93,50 +96,3 @@ def _all_match(patterns: Sequence[Pattern], values: Sequence[Value], bound: Boun
         return
     for more in _matches(patterns[0], values[0], bound):
         yield from _all_match(patterns[1:], values[1:], more)
-
-
-def _peak_reducers(direction: str) -> Iterator[list[str]]:
-    """JAX's for floats, its for integers, and PyTorch's. In each, the first of equal elements wins."""
-    for wins in (f"or({direction}T(0,2),NE(0,0))", f"{direction}T(0,2)"):
-        yield [f"select({wins},0,2)", f"select(or({wins},and(EQ(0,2),LT(1,3))),1,3)"]
-    yield [f"select({direction}E(0,2),0,2)", f"select(EQ(0,2),minimum(1,3),select({direction}E(0,2),1,3))"]
-
-
-def _peak(op: Op) -> Sequence[Value] | None:
-    axes = _ints(op["dimensions"])
-    if len(op.results) != 2 or len(axes) != 1:
-        return None
-    x, places, start, first = op.operands
-    is_boolean, reducer = x.dtype is dtypes.bool_, formulas(op.regions[0])
-    for direction, best, position in (
-        ("G", tf.Any_ if is_boolean else tf.Max, tf.ArgMax),
-        ("L", tf.All if is_boolean else tf.Min, tf.ArgMin),
-    ):
-        worst = direction == "L" if is_boolean else tf.extreme(x.dtype, highest=direction == "L")
-        is_neutral = _elements(start) == worst and _elements(first) == 0
-        if reducer in _peak_reducers(direction) and is_neutral and _counts_along(places, axes[0]):
-            axis = const(axes[0], dtypes.int32)
-            found = position(tf.cast(x, dtypes.int32) if is_boolean else x, axis, output_type=dtypes.int32)
-            return [best(x, axis), tf.cast(found, places.dtype)]
-    return None
-
-
-def _ints(attribute: Any) -> list[int]:
-    return [int(item) for item in (attribute if isinstance(attribute, tuple) else attribute.array().flat)]
-
-
-def _counts_along(places: Value, axis: int) -> bool:
-    """Whether each element is its own index along the axis."""
-    op, length = places.op, places.shape[axis]
-    if op is None:
-        return False
-    if name_of(op) == "iota":
-        return bool(op["iota_dimension"] == axis)
-    if name_of(op) == "broadcast_in_dim" and axis in (axes := _ints(op["broadcast_dimensions"])):
-        return op.operands[0].shape[axes.index(axis)] == length and _counts_along(op.operands[0], axes.index(axis))
-    if name_of(op) == "reshape":
-        return op.operands[0].type.shape == (length,) and _counts_along(op.operands[0], 0)
-    elements = _elements(places)
-    if elements is None or elements.shape != places.shape:
-        return False
-    return bool((np.moveaxis(elements, axis, -1) == np.arange(elements.shape[axis])).all())

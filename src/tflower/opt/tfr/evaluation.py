@@ -15,6 +15,7 @@ from tflower.ir.dtypes import QuantizedType
 from tflower.ir.text.attribute_printer import AttributePrinter, same_type
 from tflower.ir.text.types import bare, full_range, is_tensor
 from tflower.opt.constants import pool_constants
+from tflower.opt.editing import working_on
 from tflower.opt.tfr.values import build, build_list, call, cast, constant, items, known, tensor_of, uncast
 
 Replacement = Sequence[Value] | None
@@ -71,7 +72,7 @@ def _sweep(block: Block, rules: Mapping[str, Rule]) -> None:
             if (visits := visits + 1) > MOST_OPS:
                 raise InvalidModel(f"the op at {original.location} expands to more than {MOST_OPS:,} ops")
             previous, rule = op.previous, rules.get(op.definition.name) or rules.get(ANY_OTHER)
-            with Builder.ahead_of(op):
+            with working_on(op):
                 replacement = rule(op) if rule else None
             if replacement is None:
                 for region in op.regions:
@@ -124,7 +125,7 @@ def _loop(start: Value, stop: Value, step: Value, *starts: Value, op: Op) -> Rep
     if not all(isinstance(bound, int) for bound in bounds) or stride <= 0:
         return None
     if (last - first) // stride * len(op.walk()) > MOST_OPS:
-        raise InvalidModel(f"the loop at {op.location} unrolls to more than {MOST_OPS:,} ops")
+        raise InvalidModel(f"it unrolls to more than {MOST_OPS:,} ops")
     carried = list(starts)
     for index in range(first, last, stride):
         carried = copied(op.regions[0], [constant(index, start.type), *carried])
