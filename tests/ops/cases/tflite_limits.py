@@ -216,3 +216,13 @@ CASES += [
         b=x(2, 9, low=-4, high=4, seed=1),
     ),
 ]
+
+CASES += [
+    case("Mul", x=x(2, 1, 2, 1, 2, dtype=dtype), y=x(3, 1, 3, 1, dtype=dtype)) for dtype in ("float32", "int64")
+] + [
+    program("scaled", lambda tf, a: (a * noise(3), a * 0.3, a * a[:, :1, :1, :1]), a=x(2, 2, 3, 2, 3)),
+    case("AddV2", x=x(4, 0, 1, 2), y=x(2, 2, 4, 0, 1, 2)),
+    case("Less", x=x(2, 1, 2, 0, 2, 1), y=x(3, 1, 0, 1, 2)),
+    case("ScatterNd", indices=fed([[1], [1]]), updates=fed([2**31, 2**31 - 1], "uint32"), shape=[3]),
+    case("Mean", input=x(2, 3, low=-128, high=128, dtype="int8"), axis=[0, 1]),
+]

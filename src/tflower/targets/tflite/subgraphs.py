@@ -6,6 +6,7 @@ from tflower.dialects import tfl
 from tflower.ir import Block, Builder, Dims, Module, Op, Tensor, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim
 from tflower.ir.folding import FREE_ELEMENTS
+from tflower.targets.tflite.lowering.support import NUMBERS
 
 _LEAST_FILLED = 256  # elements
 _MOST_TRACED = 32  # values behind a condition
@@ -76,6 +77,8 @@ def _separate_results(block: Block, in_place: bool) -> None:
 
 
 def _copy(x: Value) -> Value:
+    if x.tensor is not None and x.dtype in NUMBERS | {dtypes.bool_}:
+        return tfl.cast(x, types=[x.type])  # TFLite 2.14 frees a reshaped constant twice
     if x.type.size is not None:
         return tfl.reshape(x, const(x.shape, dtypes.int32), types=[x.type])
     shape_type = Type.of(dtypes.int32, [None if x.type.shape is None else x.rank])

@@ -9,10 +9,11 @@ from tflower.dialects.tf.support import Extent, product, sizes
 from tflower.ir import DType, Op, OpDef, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
 from tflower.targets.formulas import broadcast_extent
-from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, named, rank_of
+from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, XNNPACK_RANK, Kernels, named, rank_of
 
 RULES = Kernels()
 
+MUL_RANK = 4  # no version tells the releases that broadcast further from those that abort
 _SELECT_RANK, _PRELU_RANK = 5, 4
 _BOOL = named("bool")
 _FLOAT_AND_INT32 = named("float32 int32")
@@ -29,9 +30,9 @@ _UNARY = {
     tf.LogicalNot: (tfl.logical_not, _BOOL), tf.Gelu: (tfl.gelu, FLOAT),
 }  # fmt: skip
 
-# With each kernel, the highest rank at which it broadcasts in every runtime since 2.14.
+# With each kernel, the highest rank at which it broadcasts in every runtime that has the version written.
 _BROADCASTING = {
-    tf.AddV2: (tfl.add, NUMBERS, 6), tf.Sub: (tfl.sub, NUMBERS, 5), tf.Mul: (tfl.mul, NUMBERS, 6),
+    tf.AddV2: (tfl.add, NUMBERS, 6), tf.Sub: (tfl.sub, NUMBERS, 5), tf.Mul: (tfl.mul, NUMBERS, MUL_RANK),
     tf.RealDiv: (tfl.div, _FLOAT_AND_INT32, 5), tf.FloorDiv: (tfl.floor_div, named("int32"), 4),
     tf.FloorMod: (tfl.floor_mod, NUMBERS, 4), tf.Pow: (tfl.pow, FLOAT, 4),
     tf.Maximum: (tfl.maximum, MOVABLE, 5), tf.Minimum: (tfl.minimum, MOVABLE, 5),
@@ -82,7 +83,8 @@ def unary(x: Value, *, op: Op) -> Value:
 
 def binary(x: Value, y: Value, *, op: Op) -> Value:
     kernel, _, highest_rank = _BROADCASTING[op.definition]
-    return _broadcast(kernel, op, highest_rank)
+    is_scaling = kernel is tfl.mul and x.dtype is dtypes.float32 and min(rank_of(x), rank_of(y)) <= 1
+    return _broadcast(kernel, op, XNNPACK_RANK if is_scaling else highest_rank)
 
 
 for _rule, _table in ((unary, _UNARY), (binary, _BROADCASTING)):

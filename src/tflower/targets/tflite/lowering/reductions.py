@@ -6,7 +6,7 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import axis_index
 from tflower.ir import DType, Op, Value, dtypes
-from tflower.targets.tflite.lowering.support import NUMBERS, Kernels, named, vector
+from tflower.targets.tflite.lowering.support import NUMBERS, Kernels, named, vector, wider_integer
 
 RULES = Kernels()
 _KERNELS = {
@@ -18,9 +18,9 @@ _KERNELS = {
 @RULES.on(tf.Max, tf.Min)
 def narrow_extreme(input: Value, axes: Value, *, op: Op) -> Value | None:
     """The extreme of no elements is the last number of the operand's dtype, not of the wider one."""
-    if not input.dtype.is_integer or input.dtype in NUMBERS or input.dtype.bits == 64:
+    if (wider := wider_integer(input.dtype)) is None:
         return None
-    wide = op.definition(tf.cast(input, dtypes.int32 if input.dtype.bits < 32 else dtypes.int64), axes, **op.attributes)
+    wide = op.definition(tf.cast(input, wider), axes, **op.attributes)
     is_min = op.definition is tf.Min
     return tf.cast((tf.Minimum if is_min else tf.Maximum)(wide, tf.extreme(input.dtype, highest=is_min)), input.dtype)
 

@@ -6,6 +6,7 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import clamp, collapsed, extent, flat, i32, iota, length, take, trailing
 from tflower.dialects.tf.support import axis_index, sizes
 from tflower.ir import DType, Op, Rules, Value, const, dtypes
+from tflower.targets.tflite.lowering.support import reinterpreted, wider_integer
 
 RULES = Rules()
 _SEGMENT_KERNELS = {
@@ -17,25 +18,26 @@ _SEGMENT_KERNELS = {
 _COMMON = (dtypes.float32, dtypes.uint8, dtypes.int32, dtypes.int64)
 
 
-def _is_narrow(dtype: DType) -> bool:
-    return dtype.is_integer and dtype.bits < 32
-
-
 @RULES.on(tf.ScatterNd)
 def scatter_nd(indices: Value, updates: Value, shape: Value) -> Value | None:
     if updates.dtype in (*_COMMON, dtypes.int8, dtypes.bool_):
         return tfl.scatter_nd(i32(indices), updates, i32(shape))
-    return tf.cast(tf.ScatterNd(indices, i32(updates), shape), updates.dtype) if _is_narrow(updates.dtype) else None
+    if updates.dtype is dtypes.uint64:
+        return reinterpreted(tf.ScatterNd(indices, reinterpreted(updates, dtypes.int64), shape), dtypes.uint64)
+    wide = wider_integer(updates.dtype)
+    return None if wide is None else tf.cast(tf.ScatterNd(indices, tf.cast(updates, wide), shape), updates.dtype)
 
 
 @RULES.on(*_SEGMENT_KERNELS)
 def segments(data: Value, segment_ids: Value, num_segments: Value, *, op: Op) -> Value | None:
     if data.dtype in (dtypes.float32, dtypes.int32):
+        if segment_ids.type.shape == ():  # which early kernels refuse
+            data, segment_ids = tf.ExpandDims(data, 0), flat(segment_ids)
         return _SEGMENT_KERNELS[op.definition](data, i32(segment_ids), i32(extent(num_segments)))
-    if not _is_narrow(data.dtype):
+    if (wider := wider_integer(data.dtype)) is None:
         return None
-    wide: Value = op.definition(i32(data), segment_ids, num_segments)
-    if op.definition in (tf.UnsortedSegmentMax, tf.UnsortedSegmentMin):  # an empty segment holds int32's limit
+    wide: Value = op.definition(tf.cast(data, wider), segment_ids, num_segments)
+    if op.definition in (tf.UnsortedSegmentMax, tf.UnsortedSegmentMin):  # an empty segment holds the wider limit
         wide = tf.ClipByValue(wide, tf.extreme(data.dtype, highest=False), tf.extreme(data.dtype, highest=True))
     return tf.cast(wide, data.dtype)
 

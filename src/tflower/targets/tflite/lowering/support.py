@@ -72,6 +72,13 @@ def redone(op: Op, convert: Callable[[Value], Value]) -> Value:
     return result
 
 
+def wider_integer(dtype: DType) -> DType | None:
+    """For an integer dtype that few kernels take, the one that they do take and that holds all of its values."""
+    if not dtype.is_integer or dtype.bits == 64 or dtype is dtypes.int32:
+        return None
+    return dtypes.int32 if dtype.bits < 32 else dtypes.int64
+
+
 def _in_wider_dtype(op: Op, dtype: DType, takes: Collection[DType]) -> Value | None:
     """Casting back wraps round, as the narrow arithmetic would have."""
     if not (dtype.is_integer or dtype is dtypes.bool_):

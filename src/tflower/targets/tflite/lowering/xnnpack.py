@@ -5,14 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import Dim, Op, Rules, Type, Value, Weights, dtypes
-from tflower.targets.tflite.lowering.support import XNNPACK_RANK
+from tflower.targets.tflite.lowering.elementwise import MUL_RANK
+from tflower.targets.tflite.lowering.support import along_axis
 from tflower.targets.windows import padded, window_of
 
 RULES = Rules()
@@ -128,11 +129,16 @@ def repeat_by_multiplying(input: Value, multiples: Value) -> Value | None:
     if input.dtype is not dtypes.float32 or multiples.constant is None or input.type.shape is None:
         return None
     counts = multiples.constant.tolist()
-    if input.rank > XNNPACK_RANK or not 1 < math.prod(counts) <= _MOST_COPIES:
+    if not 1 < math.prod(counts) <= _MOST_COPIES:
         return None
     if any(count != 1 and size != 1 for count, size in zip(counts, input.shape, strict=True)):
         return None
-    return tfl.mul(input, np.ones(counts, np.float32))
+    if input.rank <= MUL_RANK:
+        return tfl.mul(input, np.ones(counts, np.float32))
+    for axis, count in enumerate(counts):
+        if count > 1:
+            input = along_axis(input, axis, partial(lambda times, view: tf.Tile(view, [1, times, 1]), count))
+    return input
 
 
 @RULES.on(tf.StridedSlice)

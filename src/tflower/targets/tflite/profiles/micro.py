@@ -11,7 +11,7 @@ MOST_JOINED = 10  # inputs of one CONCATENATION
 _REAL8, _REAL = "float32 q8", "float32 q8 q16"
 _BYTES, _SHORTS = f"{_REAL8} int8", f"{_REAL} int8 int16"
 _WORDS = f"{_SHORTS} int32"
-_CAST = "float32 int8 int16 int32 uint32"
+_CAST = "float32 int8 int16 int32 uint32 q8 q16"  # it casts the stored integers
 
 # fmt: off
 KERNELS = by_name({

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from tflower.dialects import tfl
 from tflower.ir import Op
 from tflower.targets.tflite import versions
-from tflower.targets.tflite.profiles.profile import Profile, broadcasts, rank
-
-# These came to broadcast more than 4 dimensions without getting a new version.
-_WIDENED = (tfl.add, tfl.mul)
-_WIDENED_IN = (2, 14, 0)
+from tflower.targets.tflite.profiles.profile import Profile
 
 
 def up_to(release: tuple[int, ...]) -> Profile:
@@ -18,8 +13,6 @@ def up_to(release: tuple[int, ...]) -> Profile:
         needed = versions.release_of(op.definition, version)
         if needed > release:
             return f"lacks version {version} of {name}, which came with {_text(needed)}"
-        if release < _WIDENED_IN and op.definition in _WIDENED and rank(op) > 4 and broadcasts(op):
-            return f"does not broadcast more than 4 dimensions in {name}"
         return None
 
     return Profile(f"TFLite {_text(release)}", obstacle)
