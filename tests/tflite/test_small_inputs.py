@@ -95,7 +95,7 @@ def test_a_check_in_a_branch_waits_for_that_branch(tmp_path):
 
 def test_resizing_no_pixels_is_an_error_as_in_tensorflow(tmp_path):
     file = converted(module_of(lambda x: tf.ResizeNearestNeighbor(x, [3, 3]), [1, None, 2, 1]), tmp_path)
-    with pytest.raises(TflowerError, match="LiteRT cannot run"):
+    with pytest.raises(TflowerError, match="smaller than the window"):
         file.run(noise(1, 0, 2, 1))
 
 

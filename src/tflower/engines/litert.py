@@ -18,6 +18,8 @@ from tflower.ir import Array
 from tflower.options import Sizes
 
 _stderr_lock = threading.Lock()
+_SIZE_CHECK = "POW does not support negative value"  # the only integer POW in tflower's files checks sizes
+_TOO_SMALL = f"a tensor is smaller than the window of a layer, or else an exponent is negative ({_SIZE_CHECK})"
 
 
 def open_file(path: str, threads: int = 1) -> LiteRtEngine:
@@ -58,7 +60,7 @@ class _Runtime:
     def __init__(self, path: str, fast_kernels: bool, **options: Any) -> None:
         kernels = OpResolverType.AUTO if fast_kernels else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         with _reported(f"load {path}"), _without_logs():
-            self._owner = Interpreter(os.fsencode(path), experimental_op_resolver_type=kernels, **options)
+            self._owner = Interpreter(**_source(path), experimental_op_resolver_type=kernels, **options)
         self._binding = self._owner._interpreter
         self._shapes: dict[int, list[tuple[int, ...]]] = {}
 
@@ -102,6 +104,14 @@ class _Runtime:
         return found
 
 
+def _source(path: str) -> dict[str, bytes]:
+    """On Windows, LiteRT opens only ASCII paths, and a file that it maps cannot be renamed or removed."""
+    if os.name != "nt":
+        return {"model_path": os.fsencode(path)}
+    with open(path, "rb") as file:
+        return {"model_content": file.read()}
+
+
 def _passable(array: Array) -> Array:
     """The binding takes the memory of a scalar string as its text, which in an object array is a pointer."""
     return np.ndarray((), f"S{len(array.item())}", array.item()) if array.dtype == object and not array.ndim else array
@@ -112,7 +122,8 @@ def _reported(job: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, ValueError) as error:
-        raise TflowerError(f"LiteRT cannot {job}: {' '.join(str(error).split())}") from error
+        reason = _TOO_SMALL if _SIZE_CHECK in str(error) else " ".join(str(error).split())
+        raise TflowerError(f"LiteRT cannot {job}: {reason}") from error
 
 
 @contextmanager

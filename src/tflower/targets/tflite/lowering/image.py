@@ -35,14 +35,12 @@ def suppress(
     score_threshold: Value,
     *,
     pad_to_max_output_size: bool,
-) -> list[Value] | None:
+) -> list[Value]:
     """The kernel differs from TensorFlow's in three ways, so its operands are prepared.
 
     It orders equal scores arbitrarily, so it gets ranks. It suppresses at the threshold and not only above, so
     that is raised a little. It picks a box again unless that overlaps itself, so boxes without area are replaced.
     """
-    if boxes.dtype is not dtypes.float32:
-        return None
     boxes, scores, limit = tf.with_rank(boxes, 2), tf.with_rank(scores, 1), f32(iou_threshold)
     count = length(scores)
     ranked, order = tf.TopKV2(tf.SelectV2(scores > f32(score_threshold), scores, -np.inf), count)

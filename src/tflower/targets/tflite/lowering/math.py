@@ -22,7 +22,6 @@ from tflower.targets.tflite.lowering.support import (
 
 RULES = Kernels()
 
-_WORDS = named("int8 uint8 int16 uint16 int32 uint32")
 _HIGHEST_BROADCAST_RANK = 4  # of the bitwise kernels
 
 
@@ -50,12 +49,10 @@ def bitcast(input: Value, *, type: DType) -> Value:
 
 
 @RULES.on(tf.BitwiseXor, tf.RightShift)
-def bitwise(x: Value, y: Value, *, op: Op) -> Value | None:
+def bitwise(x: Value, y: Value, *, op: Op) -> Value:
     is_xor = op.definition is tf.BitwiseXor
     if x.dtype.bits == 64:
         return tf.on_words(tf.BitwiseXor, x, y) if is_xor else _shifted_in_halves(x, tf.shift_distance(y))
-    if x.dtype not in _WORDS:
-        return None
     operands = _same_shape(x, y, op) if rank_of(x, y) > _HIGHEST_BROADCAST_RANK else [x, y]
     return (tfl.bitwise_xor if is_xor else tfl.right_shift)(*operands)
 

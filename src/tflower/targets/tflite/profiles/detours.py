@@ -12,8 +12,8 @@ import numpy as np
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import clamp, f32, i32, iota
-from tflower.dialects.tf.support import axis_index, ints, sizes
-from tflower.ir import Def, DType, Op, Rules, Type, Value, const, dtypes
+from tflower.dialects.tf.support import axis_index, ints, sizes, static
+from tflower.ir import Array, Def, DType, Op, Rules, Type, Value, const, dtypes
 from tflower.ir.dtypes import bool_, float32, int32
 from tflower.targets.tflite.lowering.matmul import swapped
 from tflower.targets.tflite.lowering.support import along_axis, redone
@@ -57,9 +57,7 @@ def round_to_even(x: Value) -> Value:
 
 
 @RULES.on(tf.Pow)
-def power_by_other_ops(x: Value, y: Value) -> Value | None:
-    if x.dtype is not float32:
-        return None
+def power_by_other_ops(x: Value, y: Value) -> Value:
     if y.item in range(-_MOST_FACTORS, _MOST_FACTORS + 1):
         product = reduce(tf.Mul, [x] * abs(int(y.item))) if y.item else tf.OnesLike(x)
         return tf.BroadcastTo(1 / product if y.item < 0 else product, tf.BroadcastArgs(tf.Shape(x), tf.Shape(y)))
@@ -156,14 +154,12 @@ def reduce_truths(input: Value, axes: Value, *, keep_dims: bool, op: Op) -> Valu
 
 
 @RULES.on(tf.Sum, tf.Prod, tf.Max, tf.Min)
-def reduce_by_halves(input: Value, axes: Value, *, op: Op) -> Value | None:
-    if not input.type.size or not op.result.type.size:
-        return None
+def reduce_by_halves(input: Value, axes: Value, *, op: Op) -> Value:
     merge = {tf.Sum: tf.AddV2, tf.Prod: tf.Mul, tf.Max: tf.Maximum, tf.Min: tf.Minimum}[op.definition]
 
     def halved(view: Value) -> Value:
         odd = []
-        while (count := (view.type.sizes or ())[1]) > 1:
+        while (count := static(view.shape[1], "size")) > 1:
             odd += [view[:, -1:]] * (count % 2)
             view = merge(view[:, : count // 2], view[:, count // 2 : count // 2 * 2])
         return reduce(merge, odd, view)
@@ -213,38 +209,35 @@ def broadcast_by_tiling(input: Value, shape: Value, *, op: Op) -> Value | None:
 
 
 @RULES.on(tf.Tile)
-def tile_by_doubling(input: Value, multiples: Value) -> Value | None:
+def tile_by_doubling(input: Value, multiples: Value) -> Value:
     def repeated(count: int, x: Value) -> Value:
         if count <= MOST_JOINED:
-            return tf.ConcatV2([x] * count, 1)
+            return tf.ConcatV2([x] * count, 1) if count else x[:, :0]
         return tf.ConcatV2([repeated(count // 2, x)] * 2 + [x] * (count % 2), 1)
 
-    counts = ints(multiples, "multiples")
-    if 0 in counts:
-        return None
-    for axis, count in enumerate(counts):
-        if count > 1:
+    for axis, count in enumerate(ints(multiples, "multiples")):
+        if count != 1:
             input = along_axis(input, axis, partial(repeated, count))
     return input
 
 
+def _places(x: Value, axis: int) -> Array:
+    return np.arange(static(x.shape[axis], "size"), dtype=np.int32)
+
+
 @RULES.on(tf.ReverseV2)
-def reverse_by_gathering(tensor: Value, axis: Value) -> Value | None:
-    if tensor.type.size is None:
-        return None
+def reverse_by_gathering(tensor: Value, axis: Value) -> Value:
     for each in ints(axis, "axes"):
-        tensor = tf.GatherV2(tensor, np.arange((tensor.type.sizes or ())[each], dtype=np.int32)[::-1], each)
+        tensor = tf.GatherV2(tensor, _places(tensor, each)[::-1], each)
     return tensor
 
 
 @RULES.on(tf.MirrorPad)
-def mirror_by_gathering(input: Value, paddings: Value, *, mode: str) -> Value | None:
-    if input.type.size is None:
-        return None
+def mirror_by_gathering(input: Value, paddings: Value, *, mode: str) -> Value:
     for axis, amounts in enumerate(paddings.require_constant("paddings").tolist()):
         if any(amounts):
-            places = np.arange((input.type.sizes or ())[axis], dtype=np.int32)
-            input = tf.GatherV2(input, np.pad(places, amounts, "reflect" if mode == "REFLECT" else "symmetric"), axis)
+            sources = np.pad(_places(input, axis), amounts, "reflect" if mode == "REFLECT" else "symmetric")
+            input = tf.GatherV2(input, sources, axis)
     return input
 
 
@@ -279,9 +272,7 @@ def convolve_each_group(x: Value, filter: Value, *, groups: int, op: Op) -> Valu
 
 
 @RULES.on(tf.BatchMatMulV2)
-def multiply_each_matrix(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value | None:
-    if x.dtype is not float32:
-        return None
+def multiply_each_matrix(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value:
     x, y, result = swapped(x, adj_x), swapped(y, not adj_y), op.result.type
     if y.rank == 2 and isinstance(units := y.shape[0], int):
         rows = tf.Reshape(x, [-1, sizes(x)[-1]])

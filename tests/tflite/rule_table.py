@@ -1,0 +1,338 @@
+"""For each rule of the TFLite target: a program that it rewrites, and one that it looks at but leaves alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tests.programs import weights
+from tflower.dialects import tf
+from tflower.ir import ArrayTensor, PartialShape, const, dtypes, region
+
+
+class Row(NamedTuple):
+    """Both programs take one float32 input of this shape."""
+
+    shape: list
+    fires: Callable
+    near_miss: Callable | None = None
+
+
+def ints(x, dtype="int32"):
+    """Whole numbers from -17 to 17, or without their signs."""
+    return tf.cast(abs(x * 9) if dtype.startswith("u") else x * 9, dtypes.BY_NAME[dtype])
+
+
+def by_dtype(shape, build, fires, near_miss):
+    def of(dtype):
+        return lambda x: build(x if dtype == "float32" else x > 0 if dtype == "bool" else ints(x, dtype))
+
+    return Row(shape, of(fires), of(near_miss))
+
+
+def varied(shape, build, fires, near_miss):
+    return Row(shape, lambda x: build(x, fires), lambda x: build(x, near_miss))
+
+
+def nonzero(x):
+    return x * x + 1
+
+
+def ids(x, count=3):
+    return ints(x[:, 0]) % count
+
+
+def conv(x, *filter, stride=1, padding="SAME", groups=1):
+    ones = (1,) * (len(filter) - 2)
+    filter = weights(*filter, dtype=x.dtype.name)
+    return tf.Convolve(x, filter, strides=(stride,) * len(ones), dilations=ones, padding=padding, groups=groups)
+
+
+def upsampled(x, window, stride, spatial=2):
+    shape = [x.shape[0], *[size * stride for size in x.shape[1:-1]], 2]
+    geometry = {"strides": (stride,) * spatial, "dilations": (1,) * spatial, "padding": "SAME"}
+    return tf.ConvolveTransposed(x, weights(*[window] * spatial, 2, x.shape[-1]), shape, **geometry)
+
+
+def pooled(x, window=2, stride=2):
+    return tf.PoolMax(x, window=(window, window), strides=(stride, stride), padding="SAME")
+
+
+def filtered(x):
+    return tf.GatherV2(x, tf.Where(x[:, 0] > 0)[:, 0], 0)
+
+
+def words(x):
+    return tf.GatherV2(const([b"a", b"bb", b""]), ids(x), 0)
+
+
+def numbered(keys, vocabulary):
+    return tf.VocabularyNumber(keys, vocabulary=ArrayTensor(np.array(vocabulary, object)), table=0)
+
+
+def remembered(x):
+    variable = handle()
+    tf.AssignVariableOp(variable, -x)
+    return tf.cond(x[0, 0] > 0, *[lambda: tf.ReadVariableOp(variable, dtype=dtypes.float32)] * 2)
+
+
+def running_sums(x):
+    return tf.scan(lambda states, rows: ([total := tf.Tanh(states[0] + rows[0])], [total]), [x[0]], [x])[1]
+
+
+def doubled_until_large(x):
+    return tf.while_loop(lambda y: tf.Max(y, [0, 1]) < 50, lambda y: [y * 2], [abs(x)])
+
+
+def chosen(x):
+    branches = [region([], lambda scale=scale: [x * scale], tf.Yield) for scale in (2, 3, 4)]
+    return tf.CaseRegion(ids(x)[0], regions=branches)
+
+
+def complex_of(x, dtype=dtypes.complex64):
+    part = tf.cast(x, tf.part_dtype(dtype))
+    return tf.Complex(part, -part, Tout=dtype)
+
+
+def drawn(x):
+    return tf.RandomUniform(tf.Shape(x), dtype=dtypes.float32, seed=1, seed2=2)
+
+
+def deep(x, rank):
+    """A matrix of 12 elements in so many dimensions."""
+    return tf.Tanh(tf.Reshape(x, [2, *[1] * (rank - 3), 2, 3]))
+
+
+def through_int32(x, dtype):
+    return tf.cast(tf.Sum(tf.cast(ints(x, "int16"), dtypes.int32), np.int32([])), dtype)
+
+
+def handle():
+    return tf.VarHandleOp(dtype=dtypes.float32, shape=PartialShape((3, 4)), shared_name="last")
+
+
+def shared_layer(x):
+    return [layer := x @ weights(4, 2), layer + weights(2), tf.Relu(layer)]
+
+
+def scattered(x, rows=2):
+    return tf.ScatterNd([[1], [0], [1]], x, [rows, 4])
+
+
+def joined_along(x, count):
+    return tf.ConcatV2([x + at for at in range(count)], 1)
+
+
+MATRIX, BATCH, IMAGE, FIVE = [3, 4], [None, 4], [1, 4, 4, 8], [2, 3, 2, 2, 2]
+
+LOWERINGS = {
+    # control_flow
+    "if_": Row(MATRIX, lambda x: tf.cond(x[0, 0] > 0, lambda: tf.Exp(x), lambda: -x)),
+    "case": Row(MATRIX, chosen),
+    "while_": Row(MATRIX, doubled_until_large),
+    "scan_in_chunks": Row([100, 200], running_sums, lambda x: running_sums(x[:, :4])),
+    # elementwise
+    "whole_already": by_dtype(MATRIX, tf.Round, "int32", "float32"),
+    "floor_of_quotient": by_dtype(MATRIX, lambda x: x // 3, "float32", "int32"),
+    "power_as_root": varied(MATRIX, lambda x, power: nonzero(x) ** power, -0.5, 0.3),
+    "clamp": varied(MATRIX, lambda x, low: tf.Maximum(tf.Minimum(x, 1), low), -1, -1.5),
+    "unary": Row(MATRIX, tf.Sin),
+    "binary": Row(MATRIX, lambda x: x - x[:1]),
+    "select": Row(MATRIX, lambda x: tf.SelectV2(x[:1] > 0, x, 7)),
+    "leaky_relu": Row(MATRIX, tf.LeakyRelu),
+    "prelu": varied(MATRIX, lambda x, shape: tf.Prelu(x, weights(*shape)), [4], [3, 4]),
+    "softmax": Row(MATRIX, tf.Softmax),
+    "cast": varied(MATRIX, lambda x, dtype: tf.cast(x * x, dtype), dtypes.int16, dtypes.string),
+    # empty
+    "empty_results": varied(MATRIX, lambda x, stop: tf.Tanh(x[:stop]), 0, 1),
+    "reduce_nothing": varied(BATCH, lambda x, stop: tf.Prod(x[:, :stop], 1), 0, 2),
+    "multiply_nothing": varied([None, 4], lambda x, n: x[:, :n] @ weights(n, 2), 0, 1),
+    "pad_nothing": varied(BATCH, lambda x, stop: tf.Pad(x[:, :stop], [[1, 0], [0, 1]]), 0, 1),
+    # emulation
+    "magnitude_of_integer": by_dtype(MATRIX, abs, "int64", "int32"),
+    "sign_of_integer": by_dtype(MATRIX, tf.Sign, "int64", "float32"),
+    "floor_divide_wide": by_dtype(MATRIX, lambda x: x // 3, "int64", "int32"),
+    "divide_wide": by_dtype(MATRIX, lambda x: x / 3, "int64", "int32"),
+    "power_of_integer": by_dtype(MATRIX, lambda x: abs(x) ** 13, "int32", "float32"),
+    "whatever_the_sign": by_dtype(MATRIX, lambda x: x - 9, "uint64", "uint32"),
+    "in_signed_order": by_dtype(MATRIX, lambda x: x - 9 < 5, "uint64", "uint32"),
+    "cast_uint64": by_dtype(MATRIX, lambda x: x, "uint64", "uint32"),
+    # fusion
+    "fuse_bias": Row(MATRIX, lambda x: x @ weights(4, 2) + weights(2), shared_layer),
+    "fuse_activation": Row(MATRIX, lambda x: tf.Relu(x @ weights(4, 2)), shared_layer),
+    "merge_reshapes": Row(MATRIX, lambda x: tf.Reshape(x[1], [2, 2]), lambda x: tf.Reshape(x, [6, 2])),
+    "merge_transposes": Row(
+        [3, 4, 2],
+        lambda x: tf.ReverseSequence(tf.Transpose(x > 0, [2, 1, 0]), [1, 2, 0], seq_dim=1, batch_dim=2),
+        lambda x: tf.Transpose(x, [2, 1, 0]),
+    ),
+    "undo_bitcast": Row(MATRIX, lambda x: ints(x, "uint64") + 3, lambda x: tf.Bitcast(x, type=dtypes.int32)),
+    "undo_widening": varied(MATRIX, through_int32, dtypes.int16, dtypes.int8),
+    # high_rank
+    "as_reshape_or_slices": varied(MATRIX, lambda x, rank: tf.Split(0, deep(x, rank), num_split=2), 7, 6),
+    "concatenate_matrices": varied(MATRIX, lambda x, rank: joined_along(deep(x, rank), 2), 7, 6),
+    "reduce_axis_by_axis": varied(MATRIX, lambda x, rank: tf.Sum(deep(x, rank), [0, -1]), 7, 6),
+    "row_by_row": varied(MATRIX, lambda x, rank: tf.Softmax(deep(x, rank)), 7, 6),
+    # image
+    "resize_bilinear": Row(IMAGE, lambda x: tf.ResizeBilinear(x, [5, 7])),
+    "resize_nearest": by_dtype(IMAGE, lambda x: tf.ResizeNearestNeighbor(x, [5, 7]), "float32", "uint8"),
+    "suppress": Row([6, 4], lambda x: tf.NonMaxSuppressionV4(x, x[:, 0], 3, const(0.1), const(-9.0))),
+    # joining
+    "concatenate": Row(MATRIX, lambda x: joined_along(x, 2)),
+    "pack": by_dtype(MATRIX, lambda x: tf.Pack([x, -x], axis=1), "int32", "float32"),
+    "unpack": by_dtype(MATRIX, lambda x: tf.Unpack(x, num=3), "int32", "float32"),
+    "split": varied([2, 12], lambda x, count: tf.Split(1, x, num_split=count), 4, 6),
+    "split_unevenly": by_dtype(MATRIX, lambda x: tf.SplitV(x, [1, 3], 1, num_split=2), "int32", "float32"),
+    "tile": Row(MATRIX, lambda x: tf.Tile(x, [2, 3])),
+    "pad": Row(MATRIX, lambda x: tf.PadV2(deep(x, 6), [[1, 0], [0, 2]] * 3, 5.0)),
+    "mirror_pad": Row(MATRIX, lambda x: tf.MirrorPad(x, [[1, 0], [0, 2]], mode="REFLECT")),
+    "reverse": Row(MATRIX, lambda x: tf.ReverseV2(x, [1])),
+    # math
+    "atan2": Row(MATRIX, lambda x: tf.Atan2(x, x[:1])),
+    "local_response_normalization": Row(IMAGE, tf.LRN),
+    "bitcast": Row(MATRIX, lambda x: tf.Bitcast(x, type=dtypes.uint8)),
+    "bitwise": Row(MATRIX, lambda x: tf.BitwiseXor(ints(x), 5)),
+    "complex_part": Row(MATRIX, lambda x: tf.Imag(tf.Transpose(tf.Bitcast(x[:, :2], type=dtypes.complex64), [0]))),
+    "join_parts": Row(MATRIX, complex_of),
+    "between_complex_types": Row(
+        MATRIX, lambda x: tf.Tile(complex_of(x, dtypes.complex128), [2, 1]), lambda x: ints(x, "int16")
+    ),
+    "cumsum": Row(MATRIX, lambda x: tf.Cumsum(x, 1, exclusive=True, reverse=True)),
+    "top_k": by_dtype(MATRIX, lambda x: tf.TopKV2(x, 2), "uint16", "uint64"),
+    "bucketize": varied(MATRIX, lambda x, boundaries: tf.Bucketize(x, boundaries=boundaries), [0.0, 1.0], []),
+    "random": Row(MATRIX, drawn),
+    # matmul
+    "integer_product": by_dtype(MATRIX, lambda x: tf.BatchMatMulV2(x, x, adj_x=True), "int32", "float32"),
+    "matmul": Row(MATRIX, lambda x: tf.BatchMatMulV2(x, x, adj_x=True) @ weights(4, 2)),
+    # reductions
+    "narrow_extreme": by_dtype(MATRIX, lambda x: tf.Max(x, 1), "int8", "int32"),
+    "reduce": Row(MATRIX, lambda x: tf.Mean(x, [-1])),
+    "position_of_wide_integer": by_dtype(MATRIX, lambda x: tf.ArgMin(x, 1), "int64", "int32"),
+    "position": Row(MATRIX, lambda x: tf.ArgMax(x, -1)),
+    # scatter
+    "scatter_nd": Row(MATRIX, lambda x: scattered(ints(x, "uint64")), lambda x: scattered(tf.Fill(tf.Shape(x), words(x)[0]))),
+    "segments": by_dtype(MATRIX, lambda x: tf.UnsortedSegmentMin(x, [2, 0, 2], 3), "int8", "uint64"),
+    "wide_extremes": by_dtype(MATRIX, lambda x: tf.UnsortedSegmentMax(x, [2, 0, 2], 3), "int64", "uint64"),
+    "wide_products": by_dtype(MATRIX, lambda x: tf.UnsortedSegmentProd(x, [2, 0, 2], 3), "int64", "uint64"),
+    "reverse_sequence": by_dtype(MATRIX, lambda x: tf.ReverseSequence(x, [1, 4, 2], seq_dim=1), "float32", "int8"),
+    "unique": by_dtype([9], tf.Unique, "int32", "uint32"),
+    # shapes
+    "shape": Row(BATCH, tf.Shape, lambda x: tf.Shape(tf.Tile(tf.Reshape(handle(), [1]), ids(x)[:1]))),
+    "reshape": Row(BATCH, lambda x: tf.Reshape(x, [-1, 2]), lambda x: tf.Reshape(handle(), [1])),
+    "expand_dims": Row([None, None], lambda x: tf.ExpandDims(x, -1), lambda x: tf.ExpandDims(tf.Fill(tf.Shape(x), b"a"), 1)),
+    "squeeze": Row([None, 1, None], lambda x: tf.Squeeze(x, squeeze_dims=[1]), lambda x: tf.Squeeze(tf.Reshape(x * x, [tf.Shape(x)[0], *[1] * 7, -1]), squeeze_dims=[1])),
+    "transpose": Row(MATRIX, lambda x: tf.Transpose(deep(x, 8), [7, 1, 2, 0, 4, 3, 6, 5])),
+    "fill": varied(MATRIX, lambda x, part: tf.BroadcastTo(ints(x)[part], [2, 4]), (0, 0), 0),
+    "broadcast_to": Row(MATRIX, lambda x: tf.BroadcastTo(x, [2, 3, 4])),
+    "range_": Row(BATCH, lambda x: tf.Range(const(1), tf.Size(x), 5)),
+    "depth_blocks": varied([1, 4, 4, 4], lambda x, order: tf.SpaceToDepth(x, block_size=2, data_format=order), "NHWC", "NCHW"),
+    "batch_blocks": varied(IMAGE, lambda x, n: tf.SpaceToBatchND(x, [2] * n, [[1, 1]] * n), 2, 1),
+    # slicing
+    "slice_": Row(BATCH, lambda x: tf.Slice(x, [1, 1], [-1, 2])),
+    "strided_slice": Row(BATCH, lambda x: x[::-2, None, 1]),
+    "keep_empty_range": varied([None, None], lambda x, stop: x[1:stop], 0, 2),
+    "update_slice": varied(MATRIX, lambda x, n: tf.XlaDynamicUpdateSlice(deep(x, n), -deep(x, n)[:1], [1] * n), 8, 9),
+    "gather_strings": Row(MATRIX, words, lambda x: tf.GatherV2(x, ids(x), 0)),
+    "gather": Row(MATRIX, lambda x: tf.GatherV2(x, ids(x), 1, batch_dims=1)),
+    "gather_nd": Row(MATRIX, lambda x: tf.GatherNd(x, [[2, 1], [0, 3]])),
+    "where": Row(MATRIX, lambda x: tf.Where(ints(x) // 9)),
+    "one_hot": Row(MATRIX, lambda x: tf.OneHot(ints(x), 9, 2.0, -1.0, axis=1)),
+    # spectral
+    "real_dft": varied([4096], lambda x, length: tf.RealDft(x[:length]), 4096, 64),
+    # tables and variables
+    "find_strings": varied(MATRIX, lambda x, vocabulary: numbered(words(x), vocabulary), [b"bb", b"a"], []),
+    "handle": Row(MATRIX, remembered),
+    "read": Row(MATRIX, remembered),
+    "assign": Row(MATRIX, remembered),
+    # windows
+    "convolve_integers": by_dtype(IMAGE, lambda x: conv(x, 3, 3, 4, 2, groups=2), "int32", "float32"),
+    "convolve": Row(FIVE, lambda x: conv(x, 2, 2, 2, 2, 3), lambda x: conv(tf.ExpandDims(x, 1), 1, 2, 2, 2, 2, 3)),
+    "convolve_transposed": Row(FIVE, lambda x: upsampled(x, 3, 2, 3), lambda x: upsampled(tf.ExpandDims(x, 1), 3, 2, 4)),
+    "pool_wide_integers": by_dtype(IMAGE, pooled, "int32", "int16"),
+    "pool": Row(IMAGE, pooled),
+    # xnnpack
+    "repeat_channels": varied(IMAGE, lambda x, filters: conv(x, 3, 3, 1, filters, groups=8), 32, 40),
+    "tile_large_window": varied(IMAGE, lambda x, width: conv(x, 5, width, 1, 8, groups=8), 6, 5),
+    "upsample_through_channels": varied(IMAGE, lambda x, window: upsampled(x, window, 2), 3, 1),
+    "subsample": varied(IMAGE, lambda x, window: pooled(x, window), 1, 2),
+    "repeat_by_multiplying": varied([2, 1, 2, 1, 3], tf.Tile, [1, 2, 1, 3, 1], [2, 2, 1, 3, 1]),
+    "step_by_regrouping": varied(IMAGE, lambda x, step: x[:, 1::step], 2, 3),
+    "hide_zero": varied(MATRIX, lambda x, factor: x * factor, 0, 2),
+    "divide_by_root": Row(MATRIX, lambda x: tf.Rsqrt(tf.Relu(x)), lambda x: tf.Rsqrt(x * x + 1e-3)),
+}  # fmt: skip
+
+ON_MICRO = {
+    # detours
+    "negate": Row(MATRIX, lambda x: -ints(x)),
+    "magnitude": Row(MATRIX, lambda x: abs(ints(x))),
+    "sign": Row(MATRIX, tf.Sign),
+    "power_by_other_ops": Row(MATRIX, lambda x: [x**3, x**-4, 2**x, x ** tf.Round(x[:1])]),
+    "floor_truncated_quotient": by_dtype(MATRIX, lambda x: x // 3, "int32", "uint64"),
+    "remainder": by_dtype(MATRIX, lambda x: x % 3, "int32", "int64"),
+    "select_integers": by_dtype(MATRIX, lambda x: tf.SelectV2(x > 3, x, 7), "int32", "int64"),
+    "cast_another_way": varied(MATRIX, tf.cast, dtypes.bool_, dtypes.uint8),
+    "narrow_indices": varied(MATRIX, lambda x, last: tf.GatherV2(x, np.int64([[2, 0, last]]), 1), 1, 2**40),
+    "reduce_truths": Row(MATRIX, lambda x: tf.Any_(x > 1, 1)),
+    "reduce_by_halves": Row([3, 7], lambda x: tf.Prod(x, 1)),
+    "move_as_floats": by_dtype(MATRIX, lambda x: tf.Transpose(x, [1, 0]), "bool", "int32"),
+    "move_in_halves": by_dtype(MATRIX, lambda x: tf.Transpose(x * 99999991, [1, 0]), "int32", "int64"),
+    "concatenate_in_groups": Row(MATRIX, lambda x: joined_along(x, 11), lambda x: joined_along(ints(x, "uint32"), 10)),
+    "tile_by_doubling": Row(MATRIX, lambda x: tf.Tile(x, [23, 2])),
+    # pairwise
+    "top_k_by_comparing": by_dtype([2, 40], lambda x: [*tf.TopKV2(x, 2), *tf.TopKV2(x, 33)], "float32", "int32"),
+    "segments_by_comparing": varied(MATRIX, lambda x, count: tf.UnsortedSegmentMax(x, ids(x), count), 4, 2000),
+    "scatter_by_comparing": varied(MATRIX, scattered, 2, 2000),
+    # ranks
+    "transpose_in_few_axes": Row(
+        [2] * 6, lambda x: tf.Transpose(x, [5, 3, 1, 0, 2, 4]), lambda x: tf.Transpose(x[0, 0] > 0, [3, 1, 0, 2])
+    ),
+    "subscript_in_three_axes": Row(FIVE, lambda x: x[1, ::-1, :, ::2], lambda x: ints(tf.Reshape(x, [2, 4, 6]), "uint32")[:, ::2, 1:]),
+}  # fmt: skip
+
+
+def inside(build):
+    """On five dimensions, with an input and a result that have fewer."""
+    return lambda x: tf.Reshape(build(tf.Reshape(x, FIVE)), [1, 1, -1])
+
+
+ON_GPU = {
+    "unroll": varied([70, 1, 3], lambda x, tiles: running_sums(tf.Tile(x, [tiles, 1, 1])), 1, 500),
+    "fold_although_larger": Row(
+        [1, 200, 100], lambda x: x + tf.Tile(weights(1, 2, 100), [1, 100, 1]), lambda x: x + weights(100)
+    ),
+    "reshape_floats": by_dtype(MATRIX, lambda x: tf.Reshape(x, [2, 6]), "bool", "float32"),
+    # detours
+    "ceiling": Row(MATRIX, tf.Ceil),
+    "round_to_even": Row(MATRIX, lambda x: tf.Round(tf.Floor(x * 4) / 2)),
+    "logical_not": Row(MATRIX, lambda x: ~((x > 0) & (x < 1))),
+    "logical_or": Row(MATRIX, lambda x: (x > 1) | (x < 0)),
+    "compare_truths": by_dtype(MATRIX, lambda x: tf.Equal(x, x[::-1]), "bool", "int32"),
+    "position_by_counting": varied([2, 2049], lambda x, n: tf.ArgMax(x[:, :n], 1, output_type=dtypes.int32), 2048, 2049),
+    "reverse_by_gathering": Row(MATRIX, lambda x: tf.ReverseV2(x, [1])),
+    "mirror_by_gathering": Row([1, 3, 4], lambda x: tf.MirrorPad(x, [[0, 0], [1, 0], [2, 1]], mode="SYMMETRIC")),
+    "gather_by_offsets": Row(MATRIX, lambda x: tf.GatherNd(x, [[2, 1], [0, 3]]), lambda x: tf.GatherNd(x, ints(x[:, :1], "uint8") % 3)),
+    # ranks
+    "on_rows": Row([6, 8], inside(tf.Softmax), lambda x: tf.Exp(x[0, 0])),
+    "in_one_rank": Row([6, 8], inside(lambda x: x - weights(3, 1, 1, 2)), lambda x: x[:1] - x[:, :1]),
+    "at_full_size": Row(MATRIX, lambda x: x[:1] - x[:, :1], lambda x: tf.LogicalOr(x > 0, x < -1)),
+    "concatenate_in_three_axes": Row([6, 8], inside(lambda x: joined_along(x, 2)), lambda x: joined_along(ints(x), 2)),
+    "reduce_in_three_axes": Row([6, 8], inside(lambda x: tf.Sum(x, [1, 3, 4])), lambda x: tf.Sum(ints(x), 1)),
+    "slice_in_three_axes": Row(MATRIX, lambda x: tf.Slice(x, [1, 1], [2, 2]), lambda x: tf.Slice(tf.ExpandDims(x, 0) > 0, [0, 1, 1], [1, 2, 2])),
+    "pad_in_three_axes": Row(MATRIX, lambda x: tf.Pad(x, [[1, 0], [0, 2]]), lambda x: tf.MirrorPad(tf.ExpandDims(x, 0), [[0, 0], [1, 0], [2, 1]], mode="SYMMETRIC")),
+    "gather_in_three_axes": Row(MATRIX, lambda x: tf.GatherV2(x, [[2, 0], [1, 1]], 1), lambda x: tf.GatherV2(x > 0, [2, 0], 1)),
+    "matmul_in_few_axes": Row([6, 8], inside(lambda x: x @ x), lambda x: tf.BatchMatMulV2(weights(200, 1), weights(1, 200)) + x[:1, :1]),
+}  # fmt: skip
+
+ON_OLD_RELEASES = {
+    "broadcast_by_tiling": Row(BATCH, lambda x: tf.BroadcastTo(x, [2, 3, 4]), lambda x: tf.BroadcastTo(x, ints(filtered(x)[:, 0]))),
+    "update_by_joining": varied(MATRIX, lambda x, n: tf.XlaDynamicUpdateSlice(x, -x[:1, :n], ids(x)[:2]), 4, 3),
+    "convolve_each_group": Row(IMAGE, lambda x: conv(x, 3, 3, 4, 2, groups=2), lambda x: conv(tf.Tile(x, [1, 1, 1, 65]), 1, 1, 2, 260, groups=260)),
+    "multiply_each_matrix": Row([2, 3, 4], lambda x: tf.BatchMatMulV2(x, x, adj_y=True)),
+}
+
+TABLES = [
+    (LOWERINGS, {"narrow_float64": True}),
+    (ON_MICRO, {"profile": "micro"}),
+    (ON_GPU, {"profile": "gpu"}),
+    (ON_OLD_RELEASES, {"min_runtime": "2.2"}),
+]

@@ -1,0 +1,81 @@
+"""Every rule fires in a program whose values are compared, and a rule with a condition also declines one."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+from tests.devices.support import Micro
+from tests.ops.table import noise
+from tests.oracle import assert_matches
+from tests.programs import evaluate, module_of
+from tests.rules import rule_names
+from tests.tflite.files import converted
+from tests.tflite.rule_table import TABLES
+from tflower.dialects import tf
+from tflower.ir import UnsupportedModel, dtypes
+from tflower.ir.definition import Callback
+
+PACKAGE = "tflower.targets.tflite"
+ROWS = {name: (row, options) for table, options in TABLES for name, row in table.items()}
+
+
+@pytest.fixture
+def outcomes(monkeypatch):
+    """For each of this target's rules that was tried: the function, and whether it ever gave a replacement."""
+    found, call = {}, Callback.__call__
+
+    def recording(self, *arguments):
+        result, rule = call(self, *arguments), self.function
+        if rule.__module__.startswith(PACKAGE):
+            found[rule] = found.get(rule, False) or result is not None
+        return result
+
+    monkeypatch.setattr(Callback, "__call__", recording)
+    return found
+
+
+def check_values(build, shape, options, folder):
+    module = module_of(build, shape)
+    file, x = converted(module, folder, **options), noise(*[3 if size is None else size for size in shape])
+    results = Micro(file.path).run({"in0": x}) if options.get("profile") == "micro" else file.run(x)
+    with np.errstate(all="ignore"):
+        for actual, expected in zip(results, evaluate(module), strict=True):
+            assert_matches(actual, expected)
+
+
+def outcome_of(name, outcomes):
+    ((rule, has_fired),) = [each for each in outcomes.items() if each[0].__name__ == name]
+    return rule, has_fired
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_rule_fires(name, outcomes, tmp_path):
+    row, options = ROWS[name]
+    check_values(row.fires, row.shape, options, tmp_path)
+    rule, has_fired = outcome_of(name, outcomes)
+    assert has_fired
+    assert row.near_miss or "None" not in rule.__annotations__["return"], "it has a condition, but no near miss"
+
+
+@pytest.mark.parametrize("name", [name for name, (row, _) in ROWS.items() if row.near_miss])
+def test_near_miss_is_declined(name, outcomes, tmp_path):
+    """Where no other rule steps in, the model is refused."""
+    row, options = ROWS[name]
+    with contextlib.suppress(UnsupportedModel):
+        check_values(row.near_miss, row.shape, options, tmp_path)
+    assert not outcome_of(name, outcomes)[1]
+
+
+def test_a_table_that_changes_is_refused(tmp_path):
+    def build(x):
+        table = tf.MutableHashTableV2(key_dtype=dtypes.int64, value_dtype=dtypes.float32, shared_name="seen")
+        tf.LookupTableInsertV2(table, tf.cast(x, dtypes.int64), x)
+        return tf.LookupTableSizeV2(table)
+
+    with pytest.raises(UnsupportedModel, match="contents are not fixed"):
+        converted(module_of(build, [3]), tmp_path)
+
+
+def test_every_rule_has_a_row():
+    assert rule_names(PACKAGE) == {*ROWS, "refuse_changing_table"}
