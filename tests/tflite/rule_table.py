@@ -103,10 +103,6 @@ def deep(x, rank):
     return tf.Tanh(tf.Reshape(x, [2, *[1] * (rank - 3), 2, 3]))
 
 
-def through_int32(x, dtype):
-    return tf.cast(tf.Sum(tf.cast(ints(x, "int16"), dtypes.int32), np.int32([])), dtype)
-
-
 def handle():
     return tf.VarHandleOp(dtype=dtypes.float32, shape=PartialShape((3, 4)), shared_name="last")
 
@@ -167,7 +163,6 @@ LOWERINGS = {
         lambda x: tf.Transpose(x, [2, 1, 0]),
     ),
     "undo_bitcast": Row(MATRIX, lambda x: ints(x, "uint64") + 3, lambda x: tf.Bitcast(x, type=dtypes.int32)),
-    "undo_widening": varied(MATRIX, through_int32, dtypes.int16, dtypes.int8),
     # high_rank
     "as_reshape_or_slices": varied(MATRIX, lambda x, rank: tf.Split(0, deep(x, rank), num_split=2), 7, 6),
     "concatenate_matrices": varied(MATRIX, lambda x, rank: joined_along(deep(x, rank), 2), 7, 6),
@@ -210,7 +205,9 @@ LOWERINGS = {
     "position_of_wide_integer": by_dtype(MATRIX, lambda x: tf.ArgMin(x, 1), "int64", "int32"),
     "position": Row(MATRIX, lambda x: tf.ArgMax(x, -1)),
     # scatter
-    "scatter_nd": Row(MATRIX, lambda x: scattered(ints(x, "uint64")), lambda x: scattered(tf.Fill(tf.Shape(x), words(x)[0]))),
+    "scatter_nd": Row(
+        MATRIX, lambda x: scattered(ints(x, "uint64")), lambda x: scattered(tf.Fill(tf.Shape(x), words(x)[0]))
+    ),
     "segments": by_dtype(MATRIX, lambda x: tf.UnsortedSegmentMin(x, [2, 0, 2], 3), "int8", "uint64"),
     "wide_extremes": by_dtype(MATRIX, lambda x: tf.UnsortedSegmentMax(x, [2, 0, 2], 3), "int64", "uint64"),
     "wide_products": by_dtype(MATRIX, lambda x: tf.UnsortedSegmentProd(x, [2, 0, 2], 3), "int64", "uint64"),
@@ -219,13 +216,21 @@ LOWERINGS = {
     # shapes
     "shape": Row(BATCH, tf.Shape, lambda x: tf.Shape(tf.Tile(tf.Reshape(handle(), [1]), ids(x)[:1]))),
     "reshape": Row(BATCH, lambda x: tf.Reshape(x, [-1, 2]), lambda x: tf.Reshape(handle(), [1])),
-    "expand_dims": Row([None, None], lambda x: tf.ExpandDims(x, -1), lambda x: tf.ExpandDims(tf.Fill(tf.Shape(x), b"a"), 1)),
-    "squeeze": Row([None, 1, None], lambda x: tf.Squeeze(x, squeeze_dims=[1]), lambda x: tf.Squeeze(tf.Reshape(x * x, [tf.Shape(x)[0], *[1] * 7, -1]), squeeze_dims=[1])),
+    "expand_dims": Row(
+        [None, None], lambda x: tf.ExpandDims(x, -1), lambda x: tf.ExpandDims(tf.Fill(tf.Shape(x), b"a"), 1)
+    ),
+    "squeeze": Row(
+        [None, 1, None],
+        lambda x: tf.Squeeze(x, squeeze_dims=[1]),
+        lambda x: tf.Squeeze(tf.Reshape(x * x, [tf.Shape(x)[0], *[1] * 7, -1]), squeeze_dims=[1]),
+    ),
     "transpose": Row(MATRIX, lambda x: tf.Transpose(deep(x, 8), [7, 1, 2, 0, 4, 3, 6, 5])),
     "fill": varied(MATRIX, lambda x, part: tf.BroadcastTo(ints(x)[part], [2, 4]), (0, 0), 0),
     "broadcast_to": Row(MATRIX, lambda x: tf.BroadcastTo(x, [2, 3, 4])),
     "range_": Row(BATCH, lambda x: tf.Range(const(1), tf.Size(x), 5)),
-    "depth_blocks": varied([1, 4, 4, 4], lambda x, order: tf.SpaceToDepth(x, block_size=2, data_format=order), "NHWC", "NCHW"),
+    "depth_blocks": varied(
+        [1, 4, 4, 4], lambda x, order: tf.SpaceToDepth(x, block_size=2, data_format=order), "NHWC", "NCHW"
+    ),
     "batch_blocks": varied(IMAGE, lambda x, n: tf.SpaceToBatchND(x, [2] * n, [[1, 1]] * n), 2, 1),
     # slicing
     "slice_": Row(BATCH, lambda x: tf.Slice(x, [1, 1], [-1, 2])),
@@ -247,7 +252,9 @@ LOWERINGS = {
     # windows
     "convolve_integers": by_dtype(IMAGE, lambda x: conv(x, 3, 3, 4, 2, groups=2), "int32", "float32"),
     "convolve": Row(FIVE, lambda x: conv(x, 2, 2, 2, 2, 3), lambda x: conv(tf.ExpandDims(x, 1), 1, 2, 2, 2, 2, 3)),
-    "convolve_transposed": Row(FIVE, lambda x: upsampled(x, 3, 2, 3), lambda x: upsampled(tf.ExpandDims(x, 1), 3, 2, 4)),
+    "convolve_transposed": Row(
+        FIVE, lambda x: upsampled(x, 3, 2, 3), lambda x: upsampled(tf.ExpandDims(x, 1), 3, 2, 4)
+    ),
     "pool_wide_integers": by_dtype(IMAGE, pooled, "int32", "int16"),
     "pool": Row(IMAGE, pooled),
     # xnnpack
@@ -259,7 +266,7 @@ LOWERINGS = {
     "step_by_regrouping": varied(IMAGE, lambda x, step: x[:, 1::step], 2, 3),
     "hide_zero": varied(MATRIX, lambda x, factor: x * factor, 0, 2),
     "divide_by_root": Row(MATRIX, lambda x: tf.Rsqrt(tf.Relu(x)), lambda x: tf.Rsqrt(x * x + 1e-3)),
-}  # fmt: skip
+}
 
 ON_MICRO = {
     # detours
@@ -286,8 +293,10 @@ ON_MICRO = {
     "transpose_in_few_axes": Row(
         [2] * 6, lambda x: tf.Transpose(x, [5, 3, 1, 0, 2, 4]), lambda x: tf.Transpose(x[0, 0] > 0, [3, 1, 0, 2])
     ),
-    "subscript_in_three_axes": Row(FIVE, lambda x: x[1, ::-1, :, ::2], lambda x: ints(tf.Reshape(x, [2, 4, 6]), "uint32")[:, ::2, 1:]),
-}  # fmt: skip
+    "subscript_in_three_axes": Row(
+        FIVE, lambda x: x[1, ::-1, :, ::2], lambda x: ints(tf.Reshape(x, [2, 4, 6]), "uint32")[:, ::2, 1:]
+    ),
+}
 
 
 def inside(build):
@@ -307,26 +316,46 @@ ON_GPU = {
     "logical_not": Row(MATRIX, lambda x: ~((x > 0) & (x < 1))),
     "logical_or": Row(MATRIX, lambda x: (x > 1) | (x < 0)),
     "compare_truths": by_dtype(MATRIX, lambda x: tf.Equal(x, x[::-1]), "bool", "int32"),
-    "position_by_counting": varied([2, 2049], lambda x, n: tf.ArgMax(x[:, :n], 1, output_type=dtypes.int32), 2048, 2049),
+    "position_by_counting": varied(
+        [2, 2049], lambda x, n: tf.ArgMax(x[:, :n], 1, output_type=dtypes.int32), 2048, 2049
+    ),
     "reverse_by_gathering": Row(MATRIX, lambda x: tf.ReverseV2(x, [1])),
     "mirror_by_gathering": Row([1, 3, 4], lambda x: tf.MirrorPad(x, [[0, 0], [1, 0], [2, 1]], mode="SYMMETRIC")),
-    "gather_by_offsets": Row(MATRIX, lambda x: tf.GatherNd(x, [[2, 1], [0, 3]]), lambda x: tf.GatherNd(x, ints(x[:, :1], "uint8") % 3)),
+    "gather_by_offsets": Row(
+        MATRIX, lambda x: tf.GatherNd(x, [[2, 1], [0, 3]]), lambda x: tf.GatherNd(x, ints(x[:, :1], "uint8") % 3)
+    ),
     # ranks
     "on_rows": Row([6, 8], inside(tf.Softmax), lambda x: tf.Exp(x[0, 0])),
     "in_one_rank": Row([6, 8], inside(lambda x: x - weights(3, 1, 1, 2)), lambda x: x[:1] - x[:, :1]),
     "at_full_size": Row(MATRIX, lambda x: x[:1] - x[:, :1], lambda x: tf.LogicalOr(x > 0, x < -1)),
     "concatenate_in_three_axes": Row([6, 8], inside(lambda x: joined_along(x, 2)), lambda x: joined_along(ints(x), 2)),
     "reduce_in_three_axes": Row([6, 8], inside(lambda x: tf.Sum(x, [1, 3, 4])), lambda x: tf.Sum(ints(x), 1)),
-    "slice_in_three_axes": Row(MATRIX, lambda x: tf.Slice(x, [1, 1], [2, 2]), lambda x: tf.Slice(tf.ExpandDims(x, 0) > 0, [0, 1, 1], [1, 2, 2])),
-    "pad_in_three_axes": Row(MATRIX, lambda x: tf.Pad(x, [[1, 0], [0, 2]]), lambda x: tf.MirrorPad(tf.ExpandDims(x, 0), [[0, 0], [1, 0], [2, 1]], mode="SYMMETRIC")),
-    "gather_in_three_axes": Row(MATRIX, lambda x: tf.GatherV2(x, [[2, 0], [1, 1]], 1), lambda x: tf.GatherV2(x > 0, [2, 0], 1)),
-    "matmul_in_few_axes": Row([6, 8], inside(lambda x: x @ x), lambda x: tf.BatchMatMulV2(weights(200, 1), weights(1, 200)) + x[:1, :1]),
-}  # fmt: skip
+    "slice_in_three_axes": Row(
+        MATRIX, lambda x: tf.Slice(x, [1, 1], [2, 2]), lambda x: tf.Slice(tf.ExpandDims(x, 0) > 0, [0, 1, 1], [1, 2, 2])
+    ),
+    "pad_in_three_axes": Row(
+        MATRIX,
+        lambda x: tf.Pad(x, [[1, 0], [0, 2]]),
+        lambda x: tf.MirrorPad(tf.ExpandDims(x, 0), [[0, 0], [1, 0], [2, 1]], mode="SYMMETRIC"),
+    ),
+    "gather_in_three_axes": Row(
+        MATRIX, lambda x: tf.GatherV2(x, [[2, 0], [1, 1]], 1), lambda x: tf.GatherV2(x > 0, [2, 0], 1)
+    ),
+    "matmul_in_few_axes": Row(
+        [6, 8], inside(lambda x: x @ x), lambda x: tf.BatchMatMulV2(weights(200, 1), weights(1, 200)) + x[:1, :1]
+    ),
+}
 
 ON_OLD_RELEASES = {
-    "broadcast_by_tiling": Row(BATCH, lambda x: tf.BroadcastTo(x, [2, 3, 4]), lambda x: tf.BroadcastTo(x, ints(filtered(x)[:, 0]))),
+    "broadcast_by_tiling": Row(
+        BATCH, lambda x: tf.BroadcastTo(x, [2, 3, 4]), lambda x: tf.BroadcastTo(x, ints(filtered(x)[:, 0]))
+    ),
     "update_by_joining": varied(MATRIX, lambda x, n: tf.XlaDynamicUpdateSlice(x, -x[:1, :n], ids(x)[:2]), 4, 3),
-    "convolve_each_group": Row(IMAGE, lambda x: conv(x, 3, 3, 4, 2, groups=2), lambda x: conv(tf.Tile(x, [1, 1, 1, 65]), 1, 1, 2, 260, groups=260)),
+    "convolve_each_group": Row(
+        IMAGE,
+        lambda x: conv(x, 3, 3, 4, 2, groups=2),
+        lambda x: conv(tf.Tile(x, [1, 1, 1, 65]), 1, 1, 2, 260, groups=260),
+    ),
     "multiply_each_matrix": Row([2, 3, 4], lambda x: tf.BatchMatMulV2(x, x, adj_y=True)),
 }
 

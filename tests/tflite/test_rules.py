@@ -1,6 +1,7 @@
 """Every rule fires in a program whose values are compared, and a rule with a condition also declines one."""
 
 import contextlib
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -18,17 +19,18 @@ from tflower.ir.definition import Callback
 
 PACKAGE = "tflower.targets.tflite"
 ROWS = {name: (row, options) for table, options in TABLES for name, row in table.items()}
+FIRE_ON_THE_BODY = ["depth_blocks"]  # what it declines is expanded into a form that it takes
 
 
 @pytest.fixture
 def outcomes(monkeypatch):
-    """For each of this target's rules that was tried: the function, and whether it ever gave a replacement."""
-    found, call = {}, Callback.__call__
+    """For each of this target's rules, whether it gave a replacement each time that it was tried."""
+    found, call = defaultdict(list), Callback.__call__
 
     def recording(self, *arguments):
         result, rule = call(self, *arguments), self.function
         if rule.__module__.startswith(PACKAGE):
-            found[rule] = found.get(rule, False) or result is not None
+            found[rule].append(result is not None)
         return result
 
     monkeypatch.setattr(Callback, "__call__", recording)
@@ -45,16 +47,16 @@ def check_values(build, shape, options, folder):
 
 
 def outcome_of(name, outcomes):
-    ((rule, has_fired),) = [each for each in outcomes.items() if each[0].__name__ == name]
-    return rule, has_fired
+    (found,) = [(rule, tries) for rule, tries in outcomes.items() if rule.__name__ == name]
+    return found
 
 
 @pytest.mark.parametrize("name", ROWS)
 def test_rule_fires(name, outcomes, tmp_path):
     row, options = ROWS[name]
     check_values(row.fires, row.shape, options, tmp_path)
-    rule, has_fired = outcome_of(name, outcomes)
-    assert has_fired
+    rule, tries = outcome_of(name, outcomes)
+    assert any(tries)
     assert row.near_miss or "None" not in rule.__annotations__["return"], "it has a condition, but no near miss"
 
 
@@ -64,7 +66,8 @@ def test_near_miss_is_declined(name, outcomes, tmp_path):
     row, options = ROWS[name]
     with contextlib.suppress(UnsupportedModel):
         check_values(row.near_miss, row.shape, options, tmp_path)
-    assert not outcome_of(name, outcomes)[1]
+    _, tries = outcome_of(name, outcomes)
+    assert not any(tries[:1] if name in FIRE_ON_THE_BODY else tries)
 
 
 def test_a_table_that_changes_is_refused(tmp_path):

@@ -6,12 +6,13 @@ The records are counted for 64-bit pointers, so a microcontroller needs somewhat
 from __future__ import annotations
 
 import math
-from bisect import insort
+from collections import defaultdict
 from typing import NamedTuple
 
 from tflower.formats.tflite_file import ABSENT, Operator, Subgraph, TensorEntry, TfliteFile
 
 ALIGNMENT = 16
+_PERIOD = 16  # ops; planning looks only at the buffers that are alive at about the same time
 _ITEM_SIZES = {"bool": 1, "resource": 4}
 _ADD_N, _BATCH_MATMUL, _CONV, _DEPTHWISE, _DENSE, _LSTM, _SVDF, _TRANSPOSE_CONV = 106, 126, 3, 4, 9, 44, 27, 67
 _SOFTMAX, _ELU, _ASSIGN, _IF, _WHILE, _CALL_ONCE = 25, 111, 144, 118, 119, 129
@@ -145,13 +146,16 @@ class _Lifetimes:
 
 def _planned(buffers: list[_Buffer]) -> int:
     """The largest first, and of equal ones the latest, each into the lowest gap among those that are alive with it."""
-    placed: list[tuple[int, _Buffer]] = []
+    placed: dict[int, set[tuple[int, _Buffer]]] = defaultdict(set)  # by the periods in which they are alive
+    end = 0
     for buffer in sorted(buffers, key=lambda each: each.size)[::-1]:
-        offset = 0
-        for start, other in placed:
+        offset, periods = 0, [placed[at] for at in range(buffer.first // _PERIOD, buffer.last // _PERIOD + 1)]
+        for start, other in sorted(set().union(*periods)):
             if other.first <= buffer.last and buffer.first <= other.last:
                 if start - offset >= buffer.size:
                     break
                 offset = max(offset, start + other.size)
-        insort(placed, (offset, buffer))
-    return max([offset + buffer.size for offset, buffer in placed], default=0)
+        for period in periods:
+            period.add((offset, buffer))
+        end = max(end, offset + buffer.size)
+    return end

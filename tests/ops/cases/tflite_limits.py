@@ -226,3 +226,5 @@ CASES += [
     case("ScatterNd", indices=fed([[1], [1]]), updates=fed([2**31, 2**31 - 1], "uint32"), shape=[3]),
     case("Mean", input=x(2, 3, low=-128, high=128, dtype="int8"), axis=[0, 1]),
 ]
+
+CASES += [program("empty_rows", lambda tf, a: tf.transpose(a + a, [0, 2, 1]), a=x(2, 0, 1, dtype="uint64"))]

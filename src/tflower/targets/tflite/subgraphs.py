@@ -27,37 +27,34 @@ def finish(module: Module) -> None:
                 _separate_results(block, in_place=op.definition is tfl.while_ and block is op.regions[1])
 
 
-def _carry(loop: Op, start: Value) -> list[Value]:
-    """Add an operand to an IF or WHILE. Returns the argument that it is in each region."""
-    loop.set_operands([*loop.operands, start])
-    arguments = [Value(start.type) for _ in loop.regions]
-    for block, argument in zip(loop.regions, arguments, strict=True):
-        block.arguments.append(argument)
-    if loop.definition is tfl.while_:
-        loop.results.append(Value(start.type, loop))
-        loop.regions[1].terminator.set_operands([*loop.regions[1].results, arguments[1]])
+def _carry(op: Op, starts: list[Value]) -> list[list[Value]]:
+    """Add operands to an IF or WHILE. Returns the arguments that they are in each region."""
+    op.set_operands([*op.operands, *starts])
+    arguments = [[Value(start.type) for start in starts] for _ in op.regions]
+    for block, added in zip(op.regions, arguments, strict=True):
+        block.arguments += added
+    if op.definition is tfl.while_:
+        op.results += [Value(start.type, op) for start in starts]
+        op.regions[1].terminator.set_operands([*op.regions[1].results, *arguments[1]])
     return arguments
 
 
 def _pass_captures(op: Op) -> None:
     """Constants need no operand, and a handle is made again where it is used. WHILE does not copy the others."""
-    for value in op.captures():
-        source = value.op
-        if source is not None and (source.definition.is_constant or source.definition is tfl.no_value):
-            continue
-        is_handle = value.dtype.is_handle and source is not None and not source.operands and not source.regions
-        if source is not None and is_handle:
-            copies = [source.clone({}) for _ in op.regions]
-            for block, copy in zip(op.regions, copies, strict=True):
-                block.insert(copy, block.first)
-            stand_ins = [copy.result for copy in copies]
-        else:
-            stand_ins = _carry(op, value)
-        for block, stand_in in zip(op.regions, stand_ins, strict=True):
-            for user in [user for user in value.uses if user.block is block]:
-                user.set_operands([stand_in if operand is value else operand for operand in user.operands])
-            if stand_in.op is not None and not stand_in.uses:
-                stand_in.op.erase()
+    captures = [value for value in op.captures() if value.tensor is None and value.definition is not tfl.no_value]
+    passed = [value for value in captures if _maker_of_handle(value) is None]
+    for block, arguments in zip(op.regions, _carry(op, passed), strict=True):
+        stand_ins = dict(zip(passed, arguments, strict=True))
+        for user in block:
+            for value in user.operands:
+                if value not in stand_ins and (maker := _maker_of_handle(value)) and maker.block is not block:
+                    block.insert(maker.clone(stand_ins), block.first)
+            user.set_operands([stand_ins.get(value, value) for value in user.operands])
+
+
+def _maker_of_handle(value: Value) -> Op | None:
+    source = value.op
+    return source if value.dtype.is_handle and source and not source.operands and not source.regions else None
 
 
 def _separate_results(block: Block, in_place: bool) -> None:
@@ -67,12 +64,14 @@ def _separate_results(block: Block, in_place: bool) -> None:
     or another result would be overwritten, or never written. A loop's body may hand an argument on `in_place`.
     """
     results: list[Value] = []
+    seen: set[Value] = set()
     with Builder.ahead_of(block.terminator):
         for position, result in enumerate(block.results):
             is_own = result.op is not None and result.op.block is block and result.tensor is None
             is_handed_on = in_place and result is block.arguments[position]
-            is_fine = (is_own and result not in results) or is_handed_on or result.dtype.is_handle
+            is_fine = (is_own and result not in seen) or is_handed_on or result.dtype.is_handle
             results.append(result if is_fine else _copy(result))
+            seen.add(result)
     block.terminator.set_operands(results)
 
 
@@ -104,7 +103,7 @@ def _has_same_first_size(before: Dims | None, after: Dims | None) -> bool:
 def _make_dynamic(loop: Op) -> None:
     """A body with a tensor whose shape depends on data has its shapes looked at in every step."""
     with Builder.ahead_of(loop):
-        _, one = _carry(loop, const([1]))
+        _, (one,) = _carry(loop, [const([1])])
     body = loop.regions[1]
     with Builder.ahead_of(body.terminator):
         body.terminator.set_operands([*body.results[:-1], tfl.reshape(one, one, types=[one.type])])
@@ -132,8 +131,8 @@ def _follows_a_branch(branch: Op) -> bool:
 def _check_only_when_taken(branch: Op) -> None:
     """IF checks the shapes in both branches before it runs, but only up to a tensor whose shape depends on data."""
     with Builder.ahead_of(branch):
-        arguments = _carry(branch, const([1]))
-    for block, one in zip(branch.regions, arguments, strict=True):
+        arguments = _carry(branch, [const([1])])
+    for block, (one,) in zip(branch.regions, arguments, strict=True):
         with Builder(block, block.first, branch.location):
             tfl.reshape(one, one, types=[one.type])
 

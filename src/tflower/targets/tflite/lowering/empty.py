@@ -21,7 +21,7 @@ def _is_empty(x: Value) -> bool:
 
 def for_any_of(roots: Iterable[OpDef[Any]]) -> Rules:
     rules = Rules()
-    rules.on(*roots)(empty_results)
+    rules.on(*[root for root in roots if root.dialect != "tfl"])(empty_results)
     return rules
 
 

@@ -87,12 +87,3 @@ def undo_bitcast(x: Value, *, op: Op) -> Value | None:
         case Def(tfl.bitcast, [source]) if source.dtype is op.result.dtype:
             return source
     return None
-
-
-@RULES.on(tf.Cast)
-def undo_widening(x: Value, *, op: Op) -> Value | None:
-    match x:
-        case Def(tfl.cast, [source]) if source.dtype is op.result.dtype and x.dtype.bits > source.dtype.bits:
-            is_exact = x.dtype.kind == source.dtype.kind or (x.dtype.kind == "int" and source.dtype.kind == "uint")
-            return source if is_exact or source.dtype is dtypes.bool_ else None
-    return None

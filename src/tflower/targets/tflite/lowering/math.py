@@ -9,16 +9,7 @@ from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import shape_from
 from tflower.ir import DType, Op, Type, Value, const, dtypes
 from tflower.targets.formulas import narrowed_uniform
-from tflower.targets.tflite.lowering.support import (
-    FLOAT,
-    MOVABLE,
-    NUMBERS,
-    Kernels,
-    named,
-    rank_of,
-    reinterpreted,
-    vector,
-)
+from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, rank_of, reinterpreted, vector
 
 RULES = Kernels()
 
