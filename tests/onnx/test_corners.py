@@ -197,6 +197,11 @@ def test_splitting_strings(tmp_path):
     check_onnx(tmp_path, build, texts[0], shapes=[[None]], others=[[each] for each in texts[1:]])
 
 
+def test_a_sum_of_parsed_numbers_keeps_every_bit(tmp_path):
+    numerals = np.array([b"4611686018427387905", b"5"], object)
+    check_onnx(tmp_path, lambda x: tf.reduce_sum(tf.strings.to_number(x, "int64")), numerals)
+
+
 def test_the_order_of_uint64(tmp_path):
     check_onnx(
         tmp_path, lambda x: [tf.reduce_max(x, 1), tf.reduce_min(x, 0), *tf.math.top_k(x, 3)], BIG.astype("uint64")

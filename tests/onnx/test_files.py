@@ -1,5 +1,6 @@
 """What a file holds: its interface, its state and its weights."""
 
+import os
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.exports.support import saved
+from tests.exports.support import check, saved
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import module_of
@@ -115,6 +116,40 @@ def test_weights_past_the_limit_go_to_a_second_file(example, tmp_path, monkeypat
     onnx.checker.check_model(tmp_path / "split.onnx", full_check=True)
     tensors = [onnx.load(tmp_path / name).graph.initializer for name in ("whole.onnx", "split.onnx")]
     assert [each.raw_data for each in tensors[0]] == [each.raw_data for each in tensors[1]]
+
+
+def test_an_old_file_is_never_left_beside_new_weights(example, tmp_path, monkeypatch):
+    path, replace = tmp_path / "model.onnx", os.replace
+    monkeypatch.setattr(wire, "LARGEST_MESSAGE", tflower.convert(example, path).size - 1)
+
+    def interrupted(source, destination):
+        if destination.endswith(".onnx"):
+            raise KeyboardInterrupt
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        tflower.convert(example, path)
+    assert not path.exists()
+
+
+def test_run_takes_the_file_itself(counter, cli, tmp_path):
+    tflower.convert(counter, path := tmp_path / "model.onnx")
+    np.savez(tmp_path / "in.npz", x=[3.0, -1.0])
+    assert cli("run", path, "--feed", tmp_path / "in.npz", "--save", tmp_path / "out.npz")[0] == 0
+    assert np.load(tmp_path / "out.npz")["sum"] == 7
+    with pytest.raises(TflowerError, match=r"must be float32\[\?\]"):
+        tflower.run(path, {"x": noise(2, 2)})
+
+
+def test_an_input_of_unknown_rank_gets_the_one_that_it_needs(tmp_path):
+    def build(image, any_rank):
+        shifted = any_rank + noise(1, 1, 1, 3)  # which has rank 4 whatever the input has
+        return [tf.nn.conv2d(each, noise(2, 2, 3, 2), 1, "SAME") for each in (image / 255 - noise(3), shifted)]
+
+    path = check("onnx", tmp_path, build, noise(1, 4, 4, 3), noise(4, 3), shapes=[None, None])
+    ranked, unranked = (each.type.tensor_type for each in onnx.load(path).graph.input)
+    assert (len(ranked.shape.dim), unranked.HasField("shape")) == (4, False)
 
 
 def test_inner_tensors_equal_the_sources_of_their_name(example, tmp_path):

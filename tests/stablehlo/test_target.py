@@ -11,6 +11,7 @@ import tensorflow
 from jaxlib import xla_client
 
 import tflower
+from tests.exports.support import check
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import evaluate, module_of, weights
@@ -124,6 +125,19 @@ def test_each_call_draws_anew(seed, tmp_path):
     first, second = (engine.run("main", {})["out0"] for _ in range(2))
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.15
     assert abs(first.mean() - 0.5) < 0.05
+
+
+def test_an_arg_max_passes_over_nan(tmp_path):
+    rows = np.float32([[np.nan, 1, 2], [1, np.nan, 0], [1, 2, np.nan], [np.nan] * 3])
+    check("stablehlo", tmp_path, lambda x: [tensorflow.argmax(x, 1), tensorflow.argmin(x, 1)], rows)
+
+
+def test_a_window_larger_than_a_dynamic_image_gives_nothing(tmp_path):
+    def build(x):
+        layers = tensorflow.nn
+        return layers.max_pool2d(x, 3, 2, "VALID"), layers.conv2d(x, noise(3, 3, 2, 2), 1, "VALID")
+
+    check("stablehlo", tmp_path, build, noise(1, 2, 5, 2), shapes=[[None, None, None, 2]])
 
 
 def test_strings_are_refused_with_advice(tmp_path):

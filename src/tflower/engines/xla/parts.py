@@ -66,7 +66,7 @@ def split(block: Block, make_part: Callable[[Block], Part]) -> None:
         if not op.definition.is_terminator and _suits_device(op):
             waiting[op] = None
             continue
-        if op.definition.is_terminator or any(value.op in waiting for value in (*op.operands, *op.captures())):
+        if op.definition.is_terminator or any(value.op in waiting for value in op.all_operands()):
             _replace_by_launch(list(waiting), op, make_part)
             waiting = {}
         for region in op.regions:

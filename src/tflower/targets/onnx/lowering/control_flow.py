@@ -63,7 +63,7 @@ def scan(length: Value, input: list[Value], *, states: int, op: Op) -> Values:
     if not op.results:
         return []
     (body,) = op.regions
-    sources = [*op.operands, *op.captures()]
+    sources = op.all_operands()
     shapes = [[extent_of(dim, sources) for dim in (output.type.shape or ())[1:]] for output in op.results[states:]]
     step, going = _loop_arguments()
     with Builder(body, body.first, op.location):
