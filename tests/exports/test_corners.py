@@ -32,6 +32,16 @@ def test_an_open_size_beside_a_zero(target, tmp_path):
     check(target, tmp_path, build, noise(0, 3, 4), shapes=[[None, None, 4]], others=[[noise(2, 3, 4)]])
 
 
+@pytest.mark.parametrize("huge", [np.int32(2**31 - 1), np.int64(2**40), np.int64(-(2**40))])
+def test_bounds_and_steps_far_beyond_any_size(target, huge, tmp_path):
+    def build(x, fed):
+        return [
+            cut for far in (fed, tf.constant(huge)) for cut in (x[far:], x[:far], x[far::-1], x[::far], x[1:far:far])
+        ]
+
+    check(target, tmp_path, build, noise(5, 2), huge, shapes=[[None, 2], []])
+
+
 def test_the_top_none(target, tmp_path):
     check(target, tmp_path, lambda x: tf.math.top_k(x, 0), noise(2, 3), shapes=[[None, 3]])
 

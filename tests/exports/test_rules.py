@@ -201,7 +201,7 @@ ROWS = {
         lambda x: dialect.XlaDynamicUpdateSlice(x, weights(2, 2), [3, 1]),
         onnx="update_by_scatter",
         stablehlo="update_slice",
-        graphdef="update_by_scatter",
+        graphdef="update_box",
         in_dialect=True,
     ),
     "mixed indices": Row(

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.exports.support import check_module, graph_def_at, saved, session_on
+from tests.exports.support import check, check_module, graph_def_at, saved, session_on
 from tests.onnx.test_files import Counter
 from tests.ops.graphs import record
 from tests.ops.table import all_cases, noise
@@ -100,6 +100,14 @@ def test_signatures_share_their_variables(tmp_path):
         assert_matches(session.run("scale/y:0", {"scale/x:0": x}), module.scale(x)["y"].numpy())
     assert any("'init'" in note for note in notes)
     assert any("clash/x__1:0" in note for note in notes)
+
+
+def test_a_loop_over_rows_that_may_be_empty(tmp_path):
+    def build(x):
+        rows = tf.TensorArray(x.dtype, tf.shape(x)[0])
+        return tf.while_loop(lambda i, _: i < 3, lambda i, rows: [i + 1, rows.write(i, x[i] + 1)], [0, rows])[1].stack()
+
+    check("graphdef", tmp_path, build, noise(3, 0), shapes=[[None, None]], others=[[noise(3, 2)]])
 
 
 def test_weights_in_a_loop_are_stored_once(tmp_path):

@@ -5,13 +5,10 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 
-from tests.exports.support import check_onnx, operators
+from tests.exports.support import check_module, check_onnx, operators
 from tests.ops.table import noise
-from tests.oracle import assert_matches
-from tests.programs import evaluate, module_of, weights
-from tflower import engines, pipeline
+from tests.programs import module_of, weights
 from tflower.dialects import tf as dialect
-from tflower.options import ConvertOptions
 
 
 def conv(x, filters=8, size=3, stride=1):
@@ -111,13 +108,22 @@ def test_recurrent_layers(tmp_path, layer, activations, reverse, mask):
             return dialect.Lstm(x, *parameters, h, weights(1, 4), masks, **how)
         return dialect.Gru(x, *parameters, weights(width), h, masks, reset_after=layer == "GRU", **how)
 
-    module, path = module_of(build, [None, None, 5], [None, 4]), str(tmp_path / "model.onnx")
-    expected = evaluate(module)
-    pipeline.compile_to(module, path, path, ConvertOptions(to="onnx"))
-    actual = engines.opened("onnxruntime", path).run("main", {"in0": noise(3, 3, 5), "in1": noise(3, 4, seed=1)})
-    for got, want in zip(actual.values(), expected, strict=True):
-        assert_matches(got, want)
-    assert (operators(path)[layer.split()[0]], operators(path)["Loop"]) == (1, 0)
+    module = module_of(build, [None, None, 5], [None, 4])
+    used = operators(check_module("onnx", tmp_path, module, noise(3, 3, 5), noise(3, 4)))
+    assert (used[layer.split()[0]], used["Loop"]) == (1, 0)
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+@pytest.mark.parametrize("shape", [(0, 2, 5), (3, 0, 5)])
+def test_recurrent_layers_without_steps_or_a_batch(tmp_path, shape, is_dynamic):
+    def build(x):
+        state = weights(1, 4)
+        return [
+            *dialect.Lstm(x, weights(5, 16), weights(4, 16), weights(16), state, state, []),
+            *dialect.Gru(x, weights(5, 12), weights(4, 12), weights(12), weights(12), state, []),
+        ]
+
+    check_module("onnx", tmp_path, module_of(build, [None, None, 5] if is_dynamic else shape), noise(*shape))
 
 
 @pytest.mark.parametrize(

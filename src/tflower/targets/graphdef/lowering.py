@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
+from tflower.dialects.tf.extents import i32, length
 from tflower.dialects.tf.support import sizes
 from tflower.dialects.tf.windows import Padding
 from tflower.dialects.tf_signatures import grouped
@@ -22,7 +22,6 @@ from tflower.targets.windows import Ints
 
 RULES = Rules()
 
-RULES.on(tf.XlaDynamicUpdateSlice)(update_by_scatter)
 RULES.on(tf.ConcatV2)(drop_empty_parts)  # TensorFlow wants two or more
 RULES.expand(tf.SegmentSumV2, tf.SegmentProdV2, tf.SegmentMaxV2, tf.SegmentMinV2)  # only XLA has kernels for them
 
@@ -74,6 +73,14 @@ def match_declared_types(*_: object, op: Op) -> Values | None:
         return None
     types = [result.type for result in op.results]
     return Builder.current().create(op.definition, cast, op.attributes, types=types).results
+
+
+@RULES.on(tf.XlaDynamicUpdateSlice)
+def update_box(input: Value, update: Value, indices: Value) -> Value:
+    """TensorFlow's scatter refuses indices for rows that have no elements, so then there must be no rows."""
+    if not all(isinstance(size, int) for size in update.shape[1:]):
+        update = update[: length(update) * tf.Minimum(tf.Size(update), 1)]
+    return update_by_scatter(input, update, indices)
 
 
 @RULES.on(tf.RealDiv)

@@ -1,6 +1,8 @@
-"""A graph as a file. In the binary form, weights come last, streamed from where they lie."""
+"""A graph as a file. Its weights are streamed from where they lie."""
 
 from __future__ import annotations
+
+import numpy as np
 
 from tflower.errors import TflowerError
 from tflower.formats import wire
@@ -13,6 +15,7 @@ from tflower.targets.streaming import write_pieces
 
 # The producer is TensorFlow 2.17. Version 12 is the first that knows such functions.
 _VERSIONS = pb.VersionDef(producer=1882, min_consumer=12)
+_ESCAPED_AT_ONCE = 1 << 20  # bytes
 
 
 def write_binary(graph: Graph, path: str) -> None:
@@ -24,14 +27,22 @@ def write_binary(graph: Graph, path: str) -> None:
 
 
 def write_text(graph: Graph, path: str) -> None:
-    from google.protobuf import text_format
+    from google.protobuf import text_encoding, text_format
 
     _check_size(wire.size_of(graph.weights))
-    with open(path, "w", encoding="ascii") as file:
+    escapes = np.array([text_encoding.CEscape(bytes([byte]), as_utf8=False) for byte in range(256)], "S4")
+    with open(path, "wb") as file:
         for tensor, name in graph.weights.items():
-            alone = pb.GraphDef(node=[_constant(name, tensor, value=tensor)])
-            file.write(text_format.MessageToString(alone, as_utf8=False))
-        file.write(text_format.MessageToString(_message(graph), as_utf8=False))
+            outline = pb.GraphDef(node=[_constant(name, tensor)])
+            outline.node[0].attr["value"].tensor.CopyFrom(_header(tensor, content=b"\0"))
+            before, after = text_format.MessageToBytes(outline, as_utf8=False).split(escapes[0])
+            file.write(before)
+            for block in tensor.blocks():
+                data = block.reshape(-1).view(np.uint8)
+                for start in range(0, data.size, _ESCAPED_AT_ONCE):
+                    file.write(escapes[data[start : start + _ESCAPED_AT_ONCE]].tobytes().translate(None, b"\0"))
+            file.write(after)
+        file.write(text_format.MessageToBytes(_message(graph), as_utf8=False))
 
 
 def whole_message(graph: Graph) -> pb.GraphDef:
@@ -56,9 +67,14 @@ def _constant(name: str, tensor: Tensor, **attributes: Tensor) -> pb.NodeDef:
     return node("Const", name, [], {"dtype": tensor.dtype, "_output_shapes": shapes, **attributes})
 
 
+def _header(tensor: Tensor, content: bytes = b"") -> pb.TensorProto:
+    return pb.TensorProto(
+        dtype=write_dtype(tensor.dtype), tensor_shape=write_shape(tensor.shape), tensor_content=content
+    )
+
+
 def _streamed_constant(name: str, tensor: Tensor) -> list[wire.Piece]:
-    header = pb.TensorProto(dtype=write_dtype(tensor.dtype), tensor_shape=write_shape(tensor.shape))
-    proto = [header.SerializeToString(), *wire.enclosed(pb.TensorProto.TENSOR_CONTENT_FIELD_NUMBER, [tensor])]
+    proto = [_header(tensor).SerializeToString(), *wire.enclosed(pb.TensorProto.TENSOR_CONTENT_FIELD_NUMBER, [tensor])]
     entry = [wire.text(1, "value"), *wire.enclosed(2, wire.enclosed(pb.AttrValue.TENSOR_FIELD_NUMBER, proto))]
     fields = _constant(name, tensor).SerializeToString(deterministic=True)
     return wire.enclosed(pb.GraphDef.NODE_FIELD_NUMBER, [fields, *wire.enclosed(pb.NodeDef.ATTR_FIELD_NUMBER, entry)])

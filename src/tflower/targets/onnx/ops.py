@@ -190,6 +190,7 @@ CumSum = _one("CumSum", "TI>T", _WIDE, signless=True)
 TopK = _many("TopK", "TI>TI", _NUMBERS)
 
 Shape = _one("Shape", "T>I")
+Size = _one("Size", "T>I", _FLOATS)
 Reshape, Squeeze, Unsqueeze, Slice = (_one(name, "TI>T") for name in ("Reshape", "Squeeze", "Unsqueeze", "Slice"))
 Expand = _one("Expand", "TI>T", (*_FLOATS, *_INTEGERS, bool_, string))
 Tile = _one("Tile", "TI>T", (*_FLOATS, *_INTEGERS, bool_, string))

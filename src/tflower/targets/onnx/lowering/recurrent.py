@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, i32, iota, take
+from tflower.dialects.tf.extents import collapsed, i32, iota, length, take, zeros
 from tflower.dialects.tf.support import sizes, static
 from tflower.errors import Unsupported
-from tflower.ir import Op, Rules, Type, Value, Values, const
+from tflower.ir import Op, Rules, Type, Value, Values, const, dtypes
 from tflower.targets.onnx import ops
 
 RULES = Rules()
@@ -77,13 +77,26 @@ def _layer(
         )
         return [tf.Squeeze(result, squeeze_dims=[-3]) for result in results]
 
-    if not mask:
-        return run(x, None, "reverse" if op["reverse"] else "forward")
-    starts = [tf.BroadcastTo(state, state_shape) for state in initial]
-    if not op["reverse"]:
-        return _masked(run, x, mask[0], starts)
-    sequence, *finals = _masked(run, tf.ReverseV2(x, [0]), tf.ReverseV2(mask[0], [0]), starts)
-    return [tf.ReverseV2(sequence, [0]), *finals]
+    def starts() -> list[Value]:
+        return [tf.BroadcastTo(state, state_shape) for state in initial]
+
+    def every_step() -> Values:
+        if not mask:
+            return run(x, None, "reverse" if op["reverse"] else "forward")
+        if not op["reverse"]:
+            return _masked(run, x, mask[0], starts())
+        sequence, *finals = _masked(run, tf.ReverseV2(x, [0]), tf.ReverseV2(mask[0], [0]), starts())
+        return [tf.ReverseV2(sequence, [0]), *finals]
+
+    def no_steps() -> Values:
+        return [zeros([length(x), *state_shape], x.dtype), *starts()]
+
+    # Without steps or without a batch, the kernels lose the state or abort the process.
+    if 0 in x.shape:
+        raise Unsupported("ONNX Runtime's recurrent layers cannot take an empty input")
+    if x.type.size is not None:
+        return every_step()
+    return tf.cond(tf.cast(ops.Size(x, types=[Type(dtypes.int64, ())]), dtypes.bool_), every_step, no_steps)
 
 
 def _is_zero(state: Value) -> bool:

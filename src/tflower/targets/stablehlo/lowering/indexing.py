@@ -14,6 +14,7 @@ from tflower.targets.stablehlo import ops
 
 RULES = Rules()
 
+_LARGEST_SIZE = 2**31 - 1
 _MOST_PICKED = 8  # elements of a shape that are picked one by one, which XLA can do while it refines shapes
 
 
@@ -49,7 +50,7 @@ def _run(whole: Extent, start: Extent | None, stop: Extent | None, step: int) ->
         first = 0 if start is None else whole - 1 - _within(start, whole, -1, whole - 1)
         end = whole if stop is None else whole - 1 - _within(stop, whole, -1, whole - 1)
     span = end if first == 0 else larger(end - first, 0)
-    return first, span if abs(step) == 1 else (span + abs(step) - 1) // abs(step)
+    return first, span if abs(step) == 1 else (span - 1) // abs(step) + 1
 
 
 def _positions(whole: Extent, start: Extent | None, stop: Extent | None, step: Value) -> Value:
@@ -62,13 +63,13 @@ def _positions(whole: Extent, start: Extent | None, stop: Extent | None, step: V
 
 
 def _clipped(bounds: Value) -> list[Extent]:
-    """An int64 bound may be far beyond any size."""
-    return ops.entries(tf.ClipByValue(bounds, -(2**31), 2**31 - 1) if bounds.dtype.bits == 64 else bounds)
+    """An int64 bound or step may be far beyond any size."""
+    return ops.entries(tf.ClipByValue(bounds, -_LARGEST_SIZE, _LARGEST_SIZE) if bounds.dtype.bits == 64 else bounds)
 
 
 @RULES.on(tf.StridedSlice)
 def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value:
-    begins, ends, steps = _clipped(begin), _clipped(end), ops.entries(strides)
+    begins, ends, steps = map(_clipped, (begin, end, strides))
     if (part := _part_of_joined(input, begins, op)) is not None:
         return part
     runs: list[tuple[Extent, Extent, int]] = []
