@@ -42,6 +42,10 @@ def test_bounds_and_steps_far_beyond_any_size(target, huge, tmp_path):
     check(target, tmp_path, build, noise(5, 2), huge, shapes=[[None, 2], []])
 
 
+def test_a_mean_of_uint64_past_the_sign_bit(target, tmp_path):
+    check(target, tmp_path, lambda x: tf.reduce_mean(x, 1), np.uint64([[2**63, 2**63 - 4], [1, 4]]))
+
+
 def test_the_top_none(target, tmp_path):
     check(target, tmp_path, lambda x: tf.math.top_k(x, 0), noise(2, 3), shapes=[[None, 3]])
 

@@ -191,7 +191,8 @@ def test_strings_move_whole(tmp_path, shape):
 def test_splitting_strings(tmp_path):
     def build(x):
         on_bytes = [tf.raw_ops.StringSplit(input=x, delimiter=" ,", skip_empty=skip) for skip in (False, True)]
-        return [*on_bytes, *[tf.raw_ops.StringSplitV2(input=x, sep=sep) for sep in ("", ",", ", ")]]
+        whole = tf.raw_ops.StringSplitV2(input=x, sep=",", maxsplit=0)
+        return [*on_bytes, *[tf.raw_ops.StringSplitV2(input=x, sep=sep) for sep in ("", ",", ", ")], whole]
 
     texts = [np.array(each, object) for each in ([b"a, b,,c ", b"", b" \t", b"d\te\n f,"], [b""], [])]
     check_onnx(tmp_path, build, texts[0], shapes=[[None]], others=[[each] for each in texts[1:]])

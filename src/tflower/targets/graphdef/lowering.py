@@ -13,7 +13,7 @@ from tflower.dialects.tf.windows import Padding
 from tflower.dialects.tf_signatures import grouped
 from tflower.errors import Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
-from tflower.ir import REGISTRY, Builder, Module, Op, Rules, Value, Values, Weights, const, dtypes
+from tflower.ir import REGISTRY, Builder, Module, Op, Rules, Value, Values, Weights, const, dtypes, lookup
 from tflower.passes.canonicalize import drop_empty_parts
 from tflower.targets import windows
 from tflower.targets.graphdef.graph import is_weights
@@ -30,6 +30,7 @@ def restore_tables(module: Module) -> None:
     """Strings are looked up in a hash table again, which the initializer fills."""
     filled: set[str] = set()
     for op in module.walk():
+        _use_resource_handle(op)
         if op.definition in tf.TABLE_HANDLES:  # its node may get another name
             op.attributes |= {"shared_name": tf.table_name(op), "use_node_name_sharing": False}
         if op.definition is not tf.VocabularyNumber or op.operands[0].dtype is not dtypes.string:
@@ -44,6 +45,14 @@ def restore_tables(module: Module) -> None:
             with Builder(body, body.first, op.location):
                 numbers = np.arange(1, words.size + 1, dtype=np.int32)
                 tf.LookupTableImportV2(tf.HashTableV2(**table), const(words), numbers)
+
+
+def _use_resource_handle(op: Op) -> None:
+    """The first table ops pass a reference to a string, which cannot enter a function. Their V2 forms can."""
+    later = f"{op.definition.short_name}V2"
+    is_on_table = "Table" in later and any(value.dtype.kind == "resource" for value in (*op.operands, *op.results))
+    if is_on_table and signature_of(later) is not None:
+        op.definition = lookup(f"tf.{later}")
 
 
 def hoist_weights(module: Module) -> None:

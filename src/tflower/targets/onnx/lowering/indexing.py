@@ -9,7 +9,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import collapsed, extent, flat, flat_positions, i32, iota, trailing, zeros
 from tflower.dialects.tf.slicing import SliceStep, slice_steps
-from tflower.dialects.tf.support import Extent, ints, product, sizes, static
+from tflower.dialects.tf.support import Extent, one_int, product, sizes, static
 from tflower.errors import Unsupported
 from tflower.ir import Op, Rules, Type, Value, as_value, const, dims, dtypes
 from tflower.ir.dtypes import int64
@@ -117,7 +117,7 @@ def _bounds(
 
 @RULES.on(tf.GatherV2)
 def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
-    (along,) = ints(axis, "axis")
+    along = one_int(axis, "axis")
     batch = batch_dims + indices.rank if batch_dims < 0 else batch_dims
     if not batch:
         return _gathered(params, _index(indices), along)

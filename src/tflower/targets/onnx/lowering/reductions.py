@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, flat, i32, length, zeros
-from tflower.dialects.tf.support import ints
+from tflower.dialects.tf.support import ints, one_int
 from tflower.ir import DType, Op, Rules, Value, Values, dtypes
 from tflower.ir.definition import as_list
 from tflower.ir.dtypes import int64
@@ -26,9 +26,10 @@ _AXES_AS_INPUT = 18  # the opset; ReduceSum has had that since 13
 def integer_mean(input: Value, reduction_indices: Value, *, keep_dims: bool) -> Value | None:
     if not input.dtype.is_integer:
         return None
-    total = tf.Sum(tf.cast(input, int64), reduction_indices, keep_dims=keep_dims)
+    wide = input.dtype if input.dtype.bits == 64 else int64
+    total = tf.Sum(tf.cast(input, wide), reduction_indices, keep_dims=keep_dims)
     count = tf.Size(input, out_type=int64) / tf.Maximum(tf.Size(total, out_type=int64), 1)
-    return tf.cast(total / tf.Maximum(count, 1), input.dtype)
+    return tf.cast(total / tf.cast(tf.Maximum(count, 1), wide), input.dtype)
 
 
 @RULES.on(tf.Mean)
@@ -128,7 +129,7 @@ def _reduced(x: Value, op: Op, reduction: ops.Operator[Value] | None = None) -> 
 
 @RULES.on(tf.ArgMax, tf.ArgMin)
 def position(input: Value, dimension: Value, *, output_type: DType, op: Op) -> Value:
-    (axis,) = ints(dimension, "axis")
+    axis = one_int(dimension, "axis")
     find = ops.ArgMax if op.definition is tf.ArgMax else ops.ArgMin
     axis = axis if input.type.shape is None else axis % input.rank
     return tf.cast(find(input, axis=axis, keepdims=0, types=[op.result.type]), output_type)

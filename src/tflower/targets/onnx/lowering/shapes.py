@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import flat, i32, iota, scalar, take
-from tflower.dialects.tf.support import ints, sizes
+from tflower.dialects.tf.support import ints, one_int, sizes
 from tflower.ir import DType, Op, Rules, Value, Values, const, dtypes, elements
 from tflower.targets import formulas
 from tflower.targets.onnx import ops
@@ -77,19 +77,19 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
 
 @RULES.on(tf.ConcatV2)
 def concat(values: list[Value], axis: Value) -> Value:
-    return ops.Concat(*values, axis=ints(axis, "axis")[0])
+    return ops.Concat(*values, axis=one_int(axis, "axis"))
 
 
 @RULES.on(tf.Split)
 def split(split_dim: Value, value: Value, *, num_split: int, op: Op) -> Values:
-    (axis,) = ints(split_dim, "axis")
+    axis = one_int(split_dim, "axis")
     length = i32(tf.Shape(value)[axis] if value.type.shape is None else sizes(value)[axis])
     return _split(value, axis, tf.BroadcastTo(length / num_split, [num_split]), op)
 
 
 @RULES.on(tf.SplitV)
 def split_unevenly(value: Value, size_splits: Value, split_dim: Value, *, op: Op) -> Values:
-    (axis,), lengths = ints(split_dim, "axis"), i32(size_splits)
+    axis, lengths = one_int(split_dim, "axis"), i32(size_splits)
     if lengths.constant is None or (lengths.constant < 0).any():
         lengths = tf.SelectV2(lengths < 0, tf.Shape(value)[axis] - (tf.Sum(lengths, 0) + 1), lengths)
     return _split(value, axis, lengths, op)

@@ -102,6 +102,8 @@ def split_on_bytes(input: Value, delimiter: Value, *, skip_empty: bool) -> Value
 @RULES.on(tf.StringSplitV2)
 def split_on_separator(input: Value, sep: Value, *, maxsplit: int) -> Values:
     """ONNX Runtime's own idea of whitespace is the space alone."""
+    if not maxsplit:
+        return _split(input, [], keep_empty=True, whole_counts=True)
     if mark := sep.require_constant("separator").item():
         limit = {"maxsplit": maxsplit} if maxsplit > 0 else {}
         return _split(input, [mark], keep_empty=True, whole_counts=True, **limit)

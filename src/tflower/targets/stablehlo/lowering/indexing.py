@@ -7,7 +7,7 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import blank, i32, scalar
-from tflower.dialects.tf.support import Extent, axis_index, ints, product, static
+from tflower.dialects.tf.support import Extent, axis_index, ints, one_int, product, static
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
 from tflower.targets.formulas import gather_whole, larger, smaller
 from tflower.targets.stablehlo import ops
@@ -124,7 +124,7 @@ def _gather(params: Value, indices: Value, picked: Sequence[int], type: Type, **
 
 @RULES.on(tf.GatherV2)
 def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int, op: Op) -> Value:
-    along = axis_index(ints(axis, "axis")[0], params.rank)
+    along = axis_index(one_int(axis, "axis"), params.rank)
     batch = tuple(range(batch_dims + indices.rank if batch_dims < 0 else batch_dims))
     sizes = ops.extents(params)
     shape = [*sizes[:along], *ops.extents(indices)[len(batch) :], *sizes[along + 1 :]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import flat, i32, scalar
-from tflower.dialects.tf.support import Extent, axis_index, ints
+from tflower.dialects.tf.support import Extent, axis_index, ints, one_int
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
 from tflower.targets import formulas
 from tflower.targets.stablehlo import ops
@@ -63,7 +63,7 @@ def range_(start: Value, limit: Value, delta: Value, *, op: Op) -> Value:
 
 @RULES.on(tf.ConcatV2)
 def concatenate(values: list[Value], axis: Value, *, op: Op) -> Value:
-    along = axis_index(ints(axis, "axis")[0], values[0].rank)
+    along = axis_index(one_int(axis, "axis"), values[0].rank)
     return ops.emit("concatenate", values, op.result.type, dimension=along)
 
 
