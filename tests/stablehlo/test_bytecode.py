@@ -8,9 +8,8 @@ import tflower
 from tests.exports.support import runner
 from tests.programs import module_of
 from tflower.errors import InvalidModel
-from tflower.formats import mlir_bytecode, stablehlo
-from tflower.ir import ArrayTensor, const
-from tflower.ir.text import parse
+from tflower.formats import stablehlo
+from tflower.ir import const
 
 RNG = np.random.default_rng(0)
 DTYPES = ["float16", ml_dtypes.bfloat16, "float32", "float64", "int8", "uint8", "int32", "int64", "bool", "complex64"]
@@ -44,16 +43,12 @@ def test_jaxlib_is_not_given_the_weights(monkeypatch, tmp_path):
 
 
 def test_weights_come_back_out(files):
-    text, weights = stablehlo.text_of(files[1].read_bytes(), "model")
-    assert len(weights) == 15  # those whose elements have several bytes and are not all the same
-    returned = parse(text, "model", infer=False).functions["main"].body.results
-    for value, array in zip(returned, ARRAYS, strict=True):
-        tensor = value.op.attributes["value"]
-        tensor = mlir_bytecode.restored(tensor, weights) if isinstance(tensor, ArrayTensor) else tensor
-        assert tensor.array().tobytes() == array.tobytes()
+    for got, array in zip(tflower.run(files[1]).values(), ARRAYS, strict=True):
+        assert (got.dtype, got.tobytes()) == (array.dtype, array.tobytes())
 
 
 @pytest.mark.parametrize("kept", [30, 5000])
-def test_a_truncated_file_is_named(files, kept):
-    with pytest.raises(InvalidModel, match="model is truncated"):
-        stablehlo.text_of(files[1].read_bytes()[:kept], "model")
+def test_a_truncated_file_is_named(files, kept, tmp_path):
+    (tmp_path / "cut.mlirbc").write_bytes(files[1].read_bytes()[:kept])
+    with pytest.raises(InvalidModel, match=r"cut\.mlirbc is truncated"):
+        tflower.load(tmp_path / "cut.mlirbc")
