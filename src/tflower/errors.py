@@ -30,7 +30,12 @@ class MissingExtra(TflowerError):
     """A job needs a package that only one of tflower's extras installs."""
 
     def __init__(self, job: str, package: str, extra: str) -> None:
-        super().__init__(f'{job} needs {package}: run pip install ".[{extra}]" in a clone of tflower')
+        from importlib.metadata import requires
+
+        # Whoever installed a wheel or a git URL has no clone.
+        entries = [entry.partition(";") for entry in requires("tflower") or ()]
+        wanted = " ".join(f'"{name.strip()}"' for name, _, marker in entries if f"'{extra}'" in marker)
+        super().__init__(f'{job} needs {package}: run pip install ".[{extra}]" in a clone, or pip install {wanted}')
 
 
 class Unsupported(TflowerError):

@@ -129,6 +129,11 @@ def test_errors_come_back_from_a_pool_of_processes():
         assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
 
 
+def test_a_refusal_leaves_its_ops_behind_when_pickled(example):
+    problem = Problem(Location("conv", "Conv2D"), "no kernel", op=tflower.load(example).module.walk()[-1])
+    assert pickle.loads(pickle.dumps(tflower.UnsupportedModel("convert", [problem]))).problems == [(*problem[:3], None)]
+
+
 def test_the_converter_takes_what_tensorflows_does(example):
     converter = tflower.lite.TFLiteConverter.from_saved_model(example)
     converter.target_spec = tflower.lite.TargetSpec(supported_types=None)

@@ -109,4 +109,6 @@ def test_mistakes(failing, exported, tmp_path):
 
 def test_a_missing_extra_names_its_install_command(failing, monkeypatch):
     monkeypatch.setattr(serve, "find_spec", lambda name: None if name == "grpc" else name)
-    assert failing("model") == (1, 'error: serving needs grpc: run pip install ".[serve]" in a clone of tflower\n')
+    status, message = failing("model")
+    assert status == 1
+    assert message.startswith('error: serving needs grpc: run pip install ".[serve]" in a clone, or pip install "grpc')

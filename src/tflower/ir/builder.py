@@ -125,6 +125,11 @@ def as_array(value: Any, dtype: DType | None) -> Array:
     if array.dtype.kind in "SUO" and dtype in (None, dtypes.string):
         items = [item.encode() if isinstance(item, str) else item for item in np.asarray(value, object).flat]
         return np.array(items, object).reshape(array.shape)
+    if array.dtype.kind == "i" and dtype in (None, dtypes.int32) and not isinstance(value, np.ndarray | np.generic):
+        narrow = array.astype(np.int32)
+        if narrow.tolist() != array.tolist():
+            raise Unsupported(f"it needs the size or index {abs(array).max():,}, which does not fit in 32 bits")
+        return narrow
     if dtype is not None:
         if dtype is dtypes.unknown:
             raise Unsupported("the type of an operand is not known")

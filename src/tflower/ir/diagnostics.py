@@ -37,6 +37,10 @@ class Problem(NamedTuple):
     advice: str = ""
     op: Op | None = None
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """An error that comes back from a process pool leaves the graph behind."""
+        return Problem, (self.location, self.reason, self.advice)
+
 
 class UnsupportedModel(TflowerError):
     """Everything in a model that stands in the way of one job."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tflower.errors import MALFORMED, TflowerError, UnknownRank, Unsupported
+from tflower.errors import MALFORMED, InvalidModel, TflowerError, UnknownRank, Unsupported
 from tflower.ir import dtypes
 from tflower.ir.builder import Builder, const, small_array
 from tflower.ir.core import Block, Op, Value
@@ -18,6 +18,8 @@ from tflower.ir.dtypes import Array
 from tflower.ir.evaluator import compute
 from tflower.ir.tensors import SMALL, has_long_text
 from tflower.ir.types import UNKNOWN, Type, narrowest
+
+MAX_RESULTS = 1 << 16  # of one op, which an attribute may ask for
 
 
 def infer(op: Op, lenient: bool = False) -> None:
@@ -77,6 +79,8 @@ def _count(symbols: Array | None) -> int:
 
 def _results(op: Op, lenient: bool) -> list[Value]:
     definition = op.definition
+    if definition.count is not None and not op.regions and definition.count(op) > MAX_RESULTS:
+        raise InvalidModel(f"it has {definition.count(op):,} results, and the limit is {MAX_RESULTS:,}")
     for operand in op.operands:
         if operand.type.dtype is dtypes.unknown:
             return _unknown_results(op, UNKNOWN)
