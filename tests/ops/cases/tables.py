@@ -18,10 +18,11 @@ def fixed(keys, values, asked, default):
     return program("fixed", build, asked=asked, default=default)
 
 
-def first_version(tf, asked):
-    table = tf.raw_ops.HashTable(key_dtype=tf.string, value_dtype=tf.int64)
-    with tf.control_dependencies([tf.raw_ops.InitializeTable(table_handle=table, keys=WORDS, values=np.arange(4))]):
-        return tf.raw_ops.LookupTableFind(table_handle=table, keys=asked, default_value=np.int64(-1))
+def first_version(tf, asked, keys):
+    table = tf.raw_ops.HashTable(key_dtype=asked.dtype, value_dtype=tf.int64)
+    with tf.control_dependencies([tf.raw_ops.InitializeTable(table_handle=table, keys=keys, values=np.arange(4))]):
+        found = tf.raw_ops.LookupTableFind(table_handle=table, keys=asked, default_value=np.int64(-1))
+        return found, tf.raw_ops.LookupTableSize(table_handle=table)
 
 
 def changing(tf, keys, values, shape):
@@ -57,8 +58,10 @@ def changing_first_version(tf, keys, values):
 
 
 def imported(tf, asked):
-    table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64)
-    with tf.control_dependencies([tf.raw_ops.LookupTableImportV2(table_handle=table, keys=WORDS, values=np.arange(4))]):
+    table = tf.raw_ops.HashTableV2(key_dtype=tf.int64, value_dtype=tf.int64)
+    with tf.control_dependencies(
+        [tf.raw_ops.LookupTableImportV2(table_handle=table, keys=np.arange(4), values=SCATTERED[:4])]
+    ):
         return tf.raw_ops.LookupTableFindV2(table_handle=table, keys=asked, default_value=np.int64(-1))
 
 
@@ -75,12 +78,13 @@ CASES = [
         fed(np.concatenate([SCATTERED[::7], SCATTERED[:9] + 1, [-(2**62), 2**62]])),
         np.int64(-1),
     ),
-    program("first_version", first_version, asked=ASKED),
+    program("first_version", first_version, asked=ASKED, keys=WORDS),
+    program("first_version", first_version, asked=fed([3, 4], "int64"), keys=np.int64([7, 3, 0, 9])),
     program("changing", changing, keys=fed([b"a", b"b", b"c", b"d"]), values=fed(noise(4)), shape=[]),
     program("changing", changing, keys=fed([4, 9, 2, 5], "int64"), values=fed(noise(4, 2)), shape=[2]),
     *[
         program("changing", changing_first_version, keys=fed([4, 9, 2], "int64"), values=fed(noise(3, *shape)))
         for shape in ([], [2])
     ],
-    program("imported", imported, asked=ASKED),
+    program("imported", imported, asked=fed([3, 4], "int64")),
 ]

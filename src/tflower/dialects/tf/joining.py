@@ -67,7 +67,12 @@ def Unpack(value: Value, *, num: int, axis: int = 0) -> list[Value]:
     return [value[_along(axis, index)] for index in range(num)]
 
 
-@composite(count=lambda op: op["num_split"])
+def _split_evenly(split_dim: Array, value: Array, *, num_split: int) -> list[Array]:
+    """Tracing the body in each step would be most of the time that a recurrent cell takes."""
+    return np.split(value, num_split, int(split_dim.item()))
+
+
+@composite(count=lambda op: op["num_split"], evaluate=_split_evenly)
 def Split(split_dim: Index, value: Value, *, num_split: int) -> list[Value]:
     axis = one_int(split_dim, "axis")
     length = _length(value, axis)
