@@ -3,18 +3,19 @@
 ZOO holds the benchmark SavedModels; microsoft/resnet-50 is added to it if missing. Inputs and the peers' files are
 kept in WORK, so that a second run repeats only tflower's part. Needs scikit-image, scikit-learn, transformers and
 Debian's pocketsphinx-testdata; ai-edge-quantizer needs an environment of its own.
+
+With --speed it only times whole conversions, the peers' too, on a few of the models.
 """
 
 import argparse
+import itertools
 import json
-import resource
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import quantization_inputs as real
-from measure import TFLOWER, geometric_mean, latencies, print_header, print_row
+from measure import TFLOWER, geometric_mean, latencies, print_header, print_row, process
 
 PEER = Path(__file__).with_name("peer_quantize.py")
 IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -46,16 +47,16 @@ TIMED = {
     "mlp": lambda held: np.random.default_rng(held).uniform(0, 9, (real.COUNT, 1, 32)).astype(np.float32),
 }
 INPUTS = TEXT | VISION_AND_AUDIO | TIMED
-
-
-def cpu_seconds(*command):
-    """None if the command fails. CPU time is steadier than wall time."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    if done.returncode:
-        print(f"{command[-1]}: {done.stderr[-400:]}", file=sys.stderr)
-        return None
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+MODES = ["float", "float16", "dynamic", "int4", "int8", "int16x8"]
+PEERS = {"converter": "TFLiteConverter", "quantizer": "ai-edge-quantizer"}
+# For --speed: by model, the modes in which the peers run too.
+RACED = {
+    "h5_resnet8": ["int8"],
+    "mobilenet_v2": ["dynamic", "int8"],
+    "minilm": ["dynamic", "int8"],
+    "resnet50_trained": ["int8"],
+    "bert_base": [],
+}
 
 
 def export_trained_resnet(path):
@@ -113,35 +114,35 @@ class Case:
     def prepare(self):
         from ai_edge_litert.interpreter import Interpreter
 
-        self.ours("float")
+        self.convert("float")
         if not self.held_out.exists():
-            names = Interpreter(str(self.folder / "float.tflite")).get_signature_list()["serving_default"]["inputs"]
+            names = Interpreter(str(self.path("float"))).get_signature_list()["serving_default"]["inputs"]
             for held, path in enumerate([self.samples, self.held_out]):
                 arrays = INPUTS[self.name](held)
                 np.savez(path, **(arrays if isinstance(arrays, dict) else {names[0]: arrays}))
 
-    def ours(self, mode):
-        flags = [] if mode == "float" else ["--quantize", mode]
-        flags += ["--calibration", self.samples] if mode == "int8" else []
-        path = self.folder / f"{mode}.tflite"
-        return path, cpu_seconds(TFLOWER, "convert", self.model, *self.flags, *flags, "-o", path)
+    def path(self, mode, peer=None):
+        return self.folder / (f"{peer}_{mode}.tflite" if peer else f"{mode}.tflite")
 
-    def peer(self, peer, mode):
-        path, record = self.folder / f"{peer}_{mode}.tflite", self.folder / f"{peer}_{mode}.json"
-        if not record.exists():
+    def convert(self, mode, peer=None):
+        """Its cost, or None if it fails."""
+        self.path(mode, peer).unlink(missing_ok=True)
+        if peer:
             python = self.places.quantizer_python if peer == "quantizer" else sys.executable
-            model = self.folder / "float.tflite" if peer == "quantizer" else self.model
-            record.write_text(json.dumps(cpu_seconds(python, PEER, peer, mode, model, self.samples, path)))
-        return path, json.loads(record.read_text())
+            model = self.path("float") if peer == "quantizer" else self.model
+            return process(python, PEER, peer, mode, model, self.samples, self.path(mode, peer))
+        flags = [] if mode == "float" else ["--quantize", mode]
+        flags += ["--calibration", self.samples] if mode in ("int8", "int16x8") else []
+        return process(TFLOWER, "convert", self.model, *self.flags, *flags, "-o", self.path(mode))
 
-    def compare(self, conversions):
-        """For the float file and then each conversion that runs: CPU seconds, bytes, milliseconds and errors."""
+    def compare(self, paths):
+        """For the float file and then each other that exists and runs: bytes, milliseconds and errors."""
         arrays = dict(np.load(self.held_out))
         feeds = [dict(zip(arrays, sample, strict=True)) for sample in zip(*arrays.values(), strict=True)]
         feeds = feeds[:4] if self.name in TIMED else feeds
         rows, runners, expected = {}, [], None
-        for label, (path, seconds) in {"float": (self.folder / "float.tflite", 0), **conversions}.items():
-            if seconds is None:
+        for label, path in {"float": self.path("float"), **paths}.items():
+            if not path.exists():
                 continue
             try:
                 runner = Runner(path, arrays)
@@ -150,7 +151,7 @@ class Case:
                 print(f"{path}: {error}", file=sys.stderr)
                 continue
             expected = expected or outputs
-            rows[label] = {"seconds": seconds, "bytes": path.stat().st_size, "error": worst_error(outputs, expected)}
+            rows[label] = {"bytes": path.stat().st_size, "error": worst_error(outputs, expected)}
             if self.name in TEXT:
                 rows[label]["cosine"] = token_cosine(outputs[0], expected[0], arrays["attention_mask"])
             runners.append(runner.interpreter.invoke)
@@ -185,7 +186,7 @@ def report(results):
         for row in rows.values():
             row["share"] = 100 * row["bytes"] / rows["float"]["bytes"]
             row["speed"] = row["ms"] / rows["float"]["ms"]
-    columns = {"error": "error", "ms": "latency, ms", "share": "% of float size", "seconds": "CPU s to convert"}
+    columns = {"error": "error", "ms": "latency, ms", "share": "% of float size"}
     int8, dynamic = ["int8", "converter int8", "quantizer int8"], ["dynamic", "converter dynamic", "quantizer dynamic"]
     text, seen = ({name: results[name] for name in group if name in results} for group in (TEXT, VISION_AND_AUDIO))
     print_table("int8", text, int8, {"cosine": "token cosine", **columns})
@@ -199,21 +200,50 @@ def report(results):
     print_table("against float", zoo, ["dynamic", "int8"], {"speed": "latency as a share of float's"})
 
 
+def compare(places):
+    results = {}
+    for name in places.names or INPUTS:
+        case, paths = Case(name, places), {}
+        case.prepare()
+        for mode in ["int8", *["dynamic"] * (places.zoo / name).exists()]:
+            case.convert(mode)
+            paths[mode] = case.path(mode)
+        for mode, peer in itertools.product(peer_modes(name), PEERS):
+            path = paths[f"{peer} {mode}"] = case.path(mode, peer)
+            if not path.exists():
+                case.convert(mode, peer)
+        results[name] = case.compare(paths)
+    report(results)
+
+
+def race(places):
+    def cell(cost):
+        return "-" if cost is None else f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB"
+
+    raced = []
+    print_header("model", *MODES)
+    for name in places.names or RACED:
+        case = Case(name, places)
+        case.prepare()
+        costs = {mode: case.convert(mode) for mode in MODES}
+        print_row(name, *map(cell, costs.values()))
+        raced += [(case, mode, costs[mode]) for mode in RACED.get(name, ["int8"])]
+    print()
+    print_header("model", "mode", *PEERS.values(), "tflower is faster by")
+    for case, mode, ours in raced:
+        costs = [case.convert(mode, peer) for peer in PEERS]
+        ratios = [f"{cost.seconds / ours.seconds:.1f}x" if cost and ours else "-" for cost in costs]
+        print_row(case.name, mode, *map(cell, costs), " / ".join(ratios))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for place in ("zoo", "corpus", "work", "quantizer_python"):
         parser.add_argument(place, type=Path, metavar=place.upper())
-    parser.add_argument("names", nargs="*", default=list(INPUTS), metavar="MODEL")
+    parser.add_argument("names", nargs="*", metavar="MODEL")
+    parser.add_argument("--speed", dest="run", action="store_const", const=race, default=compare)
     places = parser.parse_args()
-    results = {}
-    for name in places.names:
-        case = Case(name, places)
-        case.prepare()
-        conversions = {mode: case.ours(mode) for mode in ["int8", *["dynamic"] * (places.zoo / name).exists()]}
-        for mode in peer_modes(name):
-            conversions |= {f"{peer} {mode}": case.peer(peer, mode) for peer in ("converter", "quantizer")}
-        results[name] = case.compare(conversions)
-    report(results)
+    places.run(places)
 
 
 def peer_modes(name):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.quantize.support import Quantized, normal, samples
+from tests.rules import rule_names
 from tflower.dialects import tf
 from tflower.ir import const
 
@@ -72,3 +73,24 @@ def test_layers_without_ranges_keep_float_activations(tmp_path):
     done = Quantized.of(model, [(4, 64)], tmp_path, "int8", calibration=None)
     assert [types[:2] for types in done.operand_types("FULLY_CONNECTED")] == [["int8", "int8"], ["float32", "int8"]]
     assert done.error() < 0.03
+
+
+def test_every_rule_fires(tmp_path, fired):
+    assert Quantized.of(trained, [IMAGE], tmp_path, "int8", calibration=None).error() < 0.02
+    assert rule_names("tflower.quantize") == {"_keep_range"} <= fired
+
+
+NEAR_MISSES = {
+    "bounds that are computed": lambda x: tf.FakeQuantWithMinMaxVars(x, tf.Min(x, [0, 1]), tf.Max(x, [0, 1])),
+    "a range found at run time": lambda x: tf.QuantizeAndDequantizeV2(x, 0.0, 0.0),
+    "more than 8 bits": lambda x: fake(x, -1, 1, num_bits=9),
+    "a range for each channel": lambda x: tf.FakeQuantWithMinMaxVarsPerChannel(x, -LIMITS, LIMITS),
+    "an empty range": lambda x: fake(x, 0, 0) + x,
+}
+
+
+@pytest.mark.parametrize("kind", NEAR_MISSES)
+def test_what_int8_cannot_stand_for_stays_float(tmp_path, fired, kind):
+    done = Quantized.of(NEAR_MISSES[kind], [(4, 8)], tmp_path, "dynamic", calibration=None)
+    assert "_keep_range" not in fired and "int8" not in done.types
+    assert done.error() < 1e-5

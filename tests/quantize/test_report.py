@@ -23,7 +23,9 @@ def model(x):
 
 
 def report(folder, suffix="tflite", **options):
-    source = Model(module_of(model, (8, 64)), "model")
+    module = module_of(model, (8, 64))
+    module.signatures["main"].export(f"key{MARKUP}", [f'in">{MARKUP}'], [f"</svg>{MARKUP}"])
+    source = Model(module, "model")
     tflower.convert(source, folder / f"out.{suffix}", report=folder / "report.html", **options)
     return (folder / "report.html").read_text()
 
@@ -42,13 +44,13 @@ def test_with_samples(tmp_path):
 def test_without_samples_it_plots_the_weights(tmp_path):
     page = report(tmp_path, quantize="dynamic")
     assert page.count("<circle") == 4
-    assert "not checked" in page
+    assert "not checked" in page and MARKUP not in page
 
 
 @pytest.mark.parametrize("suffix", ["tflite", "onnx"])
 def test_of_a_float_conversion(tmp_path, suffix):
     page = report(tmp_path, suffix)
-    assert 'id="ops"' in page and "<svg" not in page
+    assert 'id="ops"' in page and "<svg" not in page and MARKUP not in page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")

@@ -11,6 +11,7 @@ import tflower
 from tests.programs import module_of
 from tests.quantize.support import Quantized, dense, normal, samples
 from tflower.errors import TflowerError
+from tflower.quantize.samples import Reader
 
 SHAPES = [(2, 32), (2, 8)]
 
@@ -30,6 +31,10 @@ def test_every_form_of_samples_gives_the_same_bytes(tmp_path):
     (tmp_path / "folder").mkdir()
     np.savez(tmp_path / "folder" / "a.npz", **stacked(feeds[:2]))
     np.savez(tmp_path / "folder" / "b.npz", **stacked(feeds[2:]))
+    (tmp_path / "folder" / "b.npz").rename(tmp_path / "folder" / "échantillons 2.NPZ")
+    for litter in (".DS_Store", "._a.npz", "Thumbs.db", "notes.txt"):
+        (tmp_path / "folder" / litter).write_bytes(b"\0\5\26\7")
+    np.savez(tmp_path / "swapped.npz", **{name: array.astype(">f8") for name, array in stacked(feeds).items()})
 
     def refilled():
         arrays = [np.empty(shape, np.float32) for shape in SHAPES]
@@ -40,6 +45,7 @@ def test_every_form_of_samples_gives_the_same_bytes(tmp_path):
     forms = [
         feeds, refilled(), stacked(feeds), tmp_path / "all.npz", str(tmp_path / "fortran.npz"), tmp_path / "folder",
         [{"in1": y, "in0": x} for x, y in feeds], [("main", {"in0": x, "in1": y}) for x, y in feeds],
+        tmp_path / "swapped.npz",
     ]  # fmt: skip
     done = [Quantized.of(pair, SHAPES, tmp_path, "int8", calibration=form) for form in forms]
     assert len({each.notes for each in done}) == 1
@@ -83,6 +89,40 @@ def test_bad_files(tmp_path, arrays, message):
     np.savez(tmp_path / "bad.npz", **arrays)
     with pytest.raises(TflowerError, match=message):
         Quantized.of(pair, SHAPES, tmp_path, "int8", calibration=tmp_path / "bad.npz")
+
+
+def test_input_names_are_any_text(tmp_path):
+    source, name = module_of(lambda x: dense(x, 8), (2, 32)), "入力/é x:0"
+    source.signatures["main"].export("main", [name], ["out0"])
+    np.savez_compressed(tmp_path / "named.npz", **{name: normal(5, 2, 32)})
+    assert "of 5 samples" in Quantized(source, tmp_path, "int8", calibration=tmp_path / "named.npz").notes
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damaged_files(tmp_path, save):
+    path, module = tmp_path / "damaged.npz", module_of(pair, *SHAPES)
+    save(path, **stacked(samples(*SHAPES, count=2)))
+    whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for _ in range(300):
+        at = rng.integers(len(whole))
+        path.write_bytes(whole[:at] + rng.bytes(1) + whole[at + 1 :] * (rng.random() < 0.9))
+        try:
+            feeds = [sample.feed for sample in Reader(path, module)]
+        except TflowerError:
+            refused += 1
+        else:
+            np.testing.assert_equal([list(feed.values()) for feed in feeds], samples(*SHAPES, count=2))
+    assert refused > 200
+
+
+def test_without_fixed_ranges_an_even_draw_is_run_and_all_are_checked(tmp_path):
+    feeds = [[normal(4, 64, seed=seed) + seed / 100] for seed in range(400)]
+    done = Quantized.of(lambda x: dense(x, 64), [(4, 64)], tmp_path, "dynamic", calibration=iter(feeds))
+    found = done.outcome.calibration.statistics.values()
+    assert "64 of 400 samples" in done.notes and {each.count for each in found} == {64}
+    assert next(iter(found)).mean.mean() == pytest.approx(2, abs=0.4)
+    with pytest.raises(TflowerError, match="sample 400"):
+        Quantized.of(lambda x: dense(x, 64), [(4, 64)], tmp_path, "dynamic", calibration=[*feeds, [X]])
 
 
 def test_memory_does_not_follow_the_number_of_samples(tmp_path):

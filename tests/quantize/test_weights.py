@@ -9,7 +9,7 @@ from tests.programs import module_of
 from tests.quantize.support import Quantized, convnet, dense, normal, relative
 from tflower import pipeline
 from tflower.dialects import tf
-from tflower.ir import ArrayTensor, const, dtypes
+from tflower.ir import ArrayTensor, FileTensor, const, dtypes
 from tflower.ir.tensors import pending, transposed
 from tflower.options import ConvertOptions
 from tflower.quantize.weights import WeightStore
@@ -127,3 +127,21 @@ def test_memory_does_not_follow_the_size_of_the_model(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 48 * 512 * 512 * 0.7  # less than even the int8 weights
+
+
+@pytest.mark.parametrize("shape", [(30_000, 96), (16, 320_000)])
+@pytest.mark.parametrize("form", ["int8", "int4", "float16"])
+def test_a_table_on_disk_is_rounded_a_slab_at_a_time(tmp_path, shape, form):
+    def narrow(tensor):
+        return WeightStore().int8(tensor, 0) if form == "int8" else getattr(WeightStore(), form)(tensor)
+
+    array = normal(*shape)
+    array.tofile(tmp_path / "table")
+    tracemalloc.start()
+    found = narrow(FileTensor(dtypes.float32, shape, str(tmp_path / "table"), 0, "table"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    expected = narrow(ArrayTensor(array))
+    assert peak < array.nbytes
+    assert (found.dtype, found.error) == (expected.dtype, pytest.approx(expected.error, rel=0.01))
+    assert b"".join(block.tobytes() for block in found.tensor.blocks()) == expected.tensor.array().tobytes()

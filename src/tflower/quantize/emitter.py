@@ -11,7 +11,7 @@ from tflower.ir.builder import Const
 from tflower.ir.dtypes import QuantizedType
 from tflower.quantize import kernels
 from tflower.quantize.plan import Plan, Precision
-from tflower.quantize.ranges import Ranges, sole_reader
+from tflower.quantize.ranges import FARTHEST, Ranges, sole_reader
 from tflower.quantize.records import to_levels
 
 _MOST_REFINED = 2**14  # by one QUANTIZE, which shifts an int16 level up in 32 bits
@@ -90,9 +90,9 @@ class Emitter:
     def result_type(self, value: Value, bits: int) -> QuantizedType:
         """Its own, unless it only goes to an op that needs another, which saves rounding it twice."""
         is_symmetric = False
-        while not self.ranges.is_shared(value):
+        for _ in range(FARTHEST):
             end, reader = sole_reader(value)
-            if reader is None or self.plan.get(reader, Precision.FLOAT).bits != bits:
+            if reader is None or self.ranges.is_shared(value) or self.plan.get(reader, Precision.FLOAT).bits != bits:
                 break
             is_symmetric = reader.definition is tfl.batch_matmul and reader.operands[1] is end
             if reader.definition not in kernels.SAME_SCALE:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from tflower.quantize import loops, trials
 from tflower.quantize.calibration import Example
 
 _MASKED = -1e8  # entries below this are masks, whose size would excuse any error in the rest
+_FEWEST_TO_STOP = 6  # examples, to tell how the error varies between them
+_STANDARD_ERRORS = 3  # by which the remaining examples are unlikely to move it
 _UNLIKE = 4  # a part has a budget of its own if it is this many times smaller than the whole output
 
 
@@ -46,35 +48,51 @@ class Errors(NamedTuple):
         return max(self.by_outlet, key=self.by_outlet.__getitem__)
 
 
-def measure(module: Module, examples: Sequence[Example]) -> Errors:
-    sums: dict[Outlet, Array] = {}  # squared error, squared size and count
-    by_example = []
+Enough = Callable[[float, float], bool]  # given the least and the most that the error is likely to end at
+
+
+def measure(module: Module, examples: Sequence[Example], is_enough: Enough | None = None) -> Errors:
+    """Runs every example, or stops once that `is_enough`. The module is spent."""
+    sums: dict[Outlet, Array] = {}
+    by_example: list[float] = []
+    exact = {Outlet(each.key, name) for each in examples for name, array in each.outputs.items() if _is_exact(array)}
     loops.limit_steps(module, max(example.steps for example in examples))
     with trials.running(module) as run, np.errstate(all="ignore"):
         for example in examples:
             try:
-                outputs = run(example.key, example.feed)
+                found = _example_sums(example, run(example.key, example.feed))
             except TflowerError as error:
                 failed = {Outlet(example.key, next(iter(example.outputs), "")): math.inf}
                 return Errors(failed, len(examples), example.feed, str(error))
-            worst = 0.0
-            for name, got in outputs.items():
-                found = squared_sums(got, example.outputs[name], example.parts.get(name))
-                worst = max(worst, relative(found[0]))
-                for part, row in enumerate(found):
-                    outlet = Outlet(example.key, name, part)
-                    sums[outlet] = sums.get(outlet, 0) + row
-            by_example.append(worst)
-    is_exact = {
-        (each.key, name): array.dtype.kind in "iubO" for each in examples for name, array in each.outputs.items()
+            sums |= {outlet: sums.get(outlet, 0) + row for outlet, row in found.items()}
+            by_example.append(max(_by_outlet(found, exact).values(), default=0.0))
+            if is_enough and len(by_example) >= _FEWEST_TO_STOP and example.key == examples[-1].key:
+                worst = max(_by_outlet(sums, exact).values(), default=0.0)
+                doubt = _STANDARD_ERRORS * float(np.std(by_example, ddof=1)) / math.sqrt(len(by_example))
+                if is_enough(worst - doubt, worst + doubt):
+                    break
+    median = np.argsort(by_example, kind="stable")[(len(by_example) - 1) // 2]
+    return Errors(_by_outlet(sums, exact), len(by_example), examples[median].feed)
+
+
+def _example_sums(example: Example, outputs: Feed) -> dict[Outlet, Array]:
+    return {
+        Outlet(example.key, name, part): row
+        for name, got in outputs.items()
+        for part, row in enumerate(squared_sums(got, example.outputs[name], example.parts.get(name)))
     }
-    by_outlet = {
-        outlet: relative(row) ** (2 if is_exact[outlet.key, outlet.name] else 1)
+
+
+def _by_outlet(sums: dict[Outlet, Array], exact: set[Outlet]) -> dict[Outlet, float]:
+    return {
+        outlet: relative(row) ** (2 if outlet in exact else 1)
         for outlet, row in sums.items()
         if not outlet.part or 0 < _mean_square(row) * _UNLIKE**2 < _mean_square(sums[outlet._replace(part=0)])
     }
-    median = np.argsort(by_example, kind="stable")[(len(examples) - 1) // 2]
-    return Errors(by_outlet, len(examples), examples[median].feed)
+
+
+def _is_exact(array: Array) -> bool:
+    return array.dtype.kind in "iubO"
 
 
 def relative(sums: Array) -> float:
@@ -87,8 +105,8 @@ def _mean_square(sums: Array) -> float:
 
 
 def squared_sums(got: Array, want: Array, parts: Array | None = None) -> Array:
-    """A row for the whole, then one for each part."""
-    if want.dtype.kind in "iubO":
+    """The squared error, the squared size and the count: a row for the whole, then one for each part."""
+    if _is_exact(want):
         wrong = np.count_nonzero(got != want) if got.shape == want.shape else max(want.size, 1)
         return np.array([[wrong, want.size, want.size]], float)
     size = np.abs(want).astype(np.float64).ravel()

@@ -24,6 +24,7 @@ _SATURATES: dict[object, Extent] = {
 }  # fmt: skip
 _WITHIN_INPUT = frozenset([*kernels.AVERAGES, *kernels.CLAMPS, tfl.mean, tfl.leaky_relu])
 SOFTMAX_DEPTH = 12.0  # a logit this far below the greatest gets no probability to speak of
+FARTHEST = 32  # ops to look ahead from a value, which keeps a long chain of them from taking quadratic time
 _UNBOUNDED = (-math.inf, math.inf)
 _FEWEST_TO_FIT = 4  # samples, to tell how their peaks are spread
 _SHOWN = 0.8  # of a range, which the kept samples must span for clipping to be judged on them
@@ -62,7 +63,9 @@ def fixed_type(op: Op, bits: int) -> QuantizedType:
 
 def sole_reader(value: Value) -> tuple[Value, Op | None]:
     """Follow a value while it is only rearranged. Returns where that ends, and the one op that takes it, if one."""
-    while value.has_one_user:
+    for _ in range(FARTHEST):
+        if not value.has_one_user:
+            break
         user = next(iter(value.uses))
         is_clamped = user.attributes.get("fused_activation_function", "NONE") != "NONE"
         if kernels.moved(user) is not value or len(user.results) > 1 or not kernels.is_float(user.result) or is_clamped:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,12 +16,13 @@ from tflower.errors import TflowerError
 from tflower.ir import Op
 from tflower.quantize import kernels
 from tflower.quantize.calibration import Example
-from tflower.quantize.errors import Errors, measure
+from tflower.quantize.errors import Enough, Errors, measure
 from tflower.quantize.plan import Edges, Ladders, Plan, Precision, weights_of
 from tflower.quantize.rewriting import Rewriter
 
 _MARGIN = 0.85  # of the budget is aimed for, since other inputs fare a little worse than those that set the ranges
 _WORK = 1e11  # the multiplications to spend on one measurement
+_ROUGH, _ROUGHEST = 0.1, 0.01  # the shares of that for a try at a plan, and for a try at some ops alone
 _INT16_SLOWDOWN = 100  # of a layer, which then runs on LiteRT's reference kernels
 _LOADING = 1000  # multiplications that take as long as writing and loading a weight
 _FEWEST_TRIALS, _MOST_TRIALS = 10, 64  # in the search for the ops to blame
@@ -62,38 +62,42 @@ class Judge:
         self.work = {op: kernels.multiplications(op) for op in rewriter.module.walk()}
         self.weights = sum(map(_size, ladders))
 
-    @cached_property
-    def first_errors(self) -> Errors:
-        return self.errors(self.first)
-
-    def errors(self, plan: Plan, effort: float = 1, edges: Edges | None = None) -> Errors:
+    def errors(
+        self, plan: Plan, effort: float = 1, edges: Edges | None = None, is_enough: Enough | None = None
+    ) -> Errors:
         """Less `effort` is a rougher measurement, on fewer examples."""
         slow = [op for op, precision in plan.items() if precision is Precision.INT16 and kernels.is_layer(op)]
         cost = sum(self.work.values()) + _INT16_SLOWDOWN * sum(self.work[op] for op in slow)
         examples = _some(self._examples, max(4 if effort == 1 else 2, int(effort * _WORK / (cost + 1))))
-        return measure(self.rewriter.build(plan, edges or self.edges), examples)
+        return measure(self.rewriter.build(plan, edges or self.edges), examples, is_enough)
 
 
-def best_form(forms: Iterator[Judge], max_error: float) -> Judge:
+def best_form(forms: Iterator[Judge], max_error: float) -> tuple[Judge, Errors]:
     """The first, unless another measures clearly better. A large model is slow to try, so it stops once one holds."""
     with progress.task("checking the error"):
         best = next(forms)
-        while not (best.weights > _LARGE and best.first_errors.worst <= max_error * _MARGIN):
+        least = best.errors(best.first)
+        while not (best.weights > _LARGE and least.worst <= max_error * _MARGIN):
             if (other := next(forms, None)) is None:
                 break
-            if other.first_errors.worst < best.first_errors.worst * _CLEARLY:
-                best = other
-    return best
+            if (errors := _if_below(other, least.worst * _CLEARLY)) is not None:
+                best, least = other, errors
+    return best, least
 
 
-def within_budget(judge: Judge, max_error: float) -> Found:
+def _if_below(judge: Judge, bar: float) -> Errors | None:
+    errors = judge.errors(judge.first, is_enough=lambda low, high: low > bar)
+    return errors if errors.worst < bar else None
+
+
+def within_budget(judge: Judge, first_errors: Errors, max_error: float) -> Found:
     first, target = judge.first, max_error * _MARGIN
-    if judge.first_errors.worst <= target:
-        return Found(first, judge.first_errors, judge.first_errors, {})
+    if first_errors.worst <= target:
+        return Found(first, first_errors, first_errors, {})
     blame = _blame(judge)
     with progress.task("widening sensitive ops"):
         steps, count = _likely_enough(judge, _steps(judge.ladders, blame, judge.work), target)
-        tried = {0: judge.first_errors}
+        tried = {0: first_errors}
         while True:
             if count not in tried:
                 tried[count] = judge.errors(_widened(first, steps[:count]))
@@ -105,7 +109,7 @@ def within_budget(judge: Judge, max_error: float) -> Found:
         count = min((each for each in tried if tried[each].worst <= enough), default=count)
     if tried[count].worst > max_error:
         raise TflowerError(_explanation(tried[count], max_error, blame, judge.edges))
-    return Found(_widened(first, steps[:count]), tried[count], judge.first_errors, blame)
+    return Found(_widened(first, steps[:count]), tried[count], first_errors, blame)
 
 
 def _widened(plan: Plan, steps: list[_Step]) -> Plan:
@@ -116,7 +120,8 @@ def _likely_enough(judge: Judge, steps: list[_Step], target: float) -> tuple[lis
     """The steps in the order to take them, and how many seem to be needed, by rough measurements."""
 
     def holds(taken: list[_Step]) -> bool:
-        return judge.errors(_widened(judge.first, taken), 0.1).worst <= target
+        plan = _widened(judge.first, taken)
+        return judge.errors(plan, _ROUGH, is_enough=lambda low, high: not low <= target <= high).worst <= target
 
     count = _fewest(len(steps), lambda count: holds(steps[:count]))
     # The gain of a second step for an op is only a guess, so see which of those are needed.
@@ -143,7 +148,7 @@ def _size(op: Op) -> int:
 
 def _blame(judge: Judge) -> dict[Op, float]:
     def alone(group: list[Op]) -> float:
-        return judge.errors({op: judge.first[op] for op in group}, 0.01, Edges()).worst
+        return judge.errors({op: judge.first[op] for op in group}, _ROUGHEST, Edges()).worst
 
     cost = _LOADING * judge.weights + 4 * sum(judge.work.values())
     trials = min(max(int(_WORK / (cost + 1)), _FEWEST_TRIALS), _MOST_TRIALS)

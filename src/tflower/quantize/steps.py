@@ -48,8 +48,9 @@ def quantize(module: Module, options: ConvertOptions) -> Outcome:
         most = _samples_to_run(source, hoped, edges)
         calibration = calibrate(source, options.calibration, _to_observe(source, hoped), most)
         masks.tame(source, hoped, calibration.statistics)
-        judge = search.best_form(job.forms(source, calibration, may_balance=not is_trained), options.max_error)
-        found = search.within_budget(judge, options.max_error)
+        forms = job.forms(source, calibration, may_balance=not is_trained)
+        judge, first_errors = search.best_form(forms, options.max_error)
+        found = search.within_budget(judge, first_errors, options.max_error)
         rewriter, chosen = judge.rewriter, found.plan
         job.widenings += _widenings(judge.first, found)
     widenings = [each for each in job.widenings if each.op in chosen]
