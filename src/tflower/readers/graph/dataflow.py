@@ -103,7 +103,7 @@ def _siblings(scope: Scope, merge: Node) -> list[Node]:
     seen = set(queue)
     for name in queue:
         neighbours = list(flow.nodes[name].needs)
-        for reader in flow.readers[name]:
+        for reader in flow.readers.get(name, ()):
             if is_inside(reader.name):
                 neighbours.append(reader.name)
             elif reader.name not in scope.values and reader.name not in merges:

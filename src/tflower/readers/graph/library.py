@@ -168,8 +168,8 @@ class Body:
                         inputs += self.ports(text)
                     elif text[1:] not in self._cut_nodes:
                         controls.append(text[1:])
-                if len(inputs) != form.input_count and form.input_count is not None:
-                    raise InvalidModel(f"it has {len(inputs)} inputs, but takes {form.input_count}")
+                if len(inputs) not in form.input_counts:
+                    raise InvalidModel(f"it has {len(inputs)} inputs, but takes {form.input_counts[0]}")
             except (InvalidModel, DecodeError) as cause:
                 raise NodeError(name, proto.op, cause) from cause
             if form.op in _NEEDED_INPUTS:

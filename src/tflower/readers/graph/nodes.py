@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.attributes import read_attribute
-from tflower.formats.tensorflow.op_table import Signature
+from tflower.formats.tensorflow.op_table import Argument, Signature
 from tflower.ir import DType, OpDef, lookup
 from tflower.readers.graph.attributes import kept_attributes
 
@@ -75,15 +76,18 @@ class Form:
         return None if self.signature is None else self.signature.output_dtypes(self.attributes)
 
     @cached_property
-    def input_count(self) -> int | None:
+    def input_counts(self) -> range:
+        """How many inputs it may have. A list whose length no attribute gives may have any."""
         signature, attributes = self.signature, self.attributes
-        if signature is None or any(
-            argument.length not in attributes if argument.length
-            else signature.kinds.get(argument.type) == "list(type)" and argument.type not in attributes
-            for argument in signature.inputs
-        ):  # fmt: skip
-            return None
-        return sum(len(signature.dtypes_of(argument, attributes)) for argument in signature.inputs)
+        if signature is None:
+            return range(sys.maxsize)
+
+        def is_counted(argument: Argument) -> bool:
+            is_list = argument.length or signature.kinds.get(argument.type) == "list(type)"
+            return not is_list or (argument.length or argument.type) in attributes
+
+        counts = [len(signature.dtypes_of(each, attributes)) for each in signature.inputs if is_counted(each)]
+        return range(sum(counts), sum(counts) + 1 if len(counts) == len(signature.inputs) else sys.maxsize)
 
 
 class Node:
