@@ -25,7 +25,9 @@ from tests.fuzzing.mutants import Mutants
 from tflower.errors import MALFORMED
 
 SECONDS = 3  # of CPU time, for one mutant
-TARGETS = ("tflite",) * 6 + ("onnx",) * 2 + ("mlirbc", "pb", "mlir")  # their number is prime, so each meets each format
+TARGETS = (
+    ("tflite",) * 13 + ("onnx",) * 5 + ("pb", "mlir") * 2 + ("mlirbc",)
+)  # their number is prime, so each meets each format
 CLEAN = ("converted", "unread", "unconverted", "oversized")
 _BATCH = 500  # mutants between reports to the parent
 

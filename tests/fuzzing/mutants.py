@@ -22,10 +22,10 @@ from tests.fuzzing.seed import Seed
 from tflower.formats.flatbuffer_tables import Table
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 
-# How often each format is drawn. The slow ones are drawn less.
+# How many mutants in a thousand have each format. The slow ones have fewer: reading bytecode starts a process.
 SHARES = {
-    "graphdef": 34, "pbtxt": 3, "saved_model": 8, "metagraph": 6, "tflite": 22, "keras": 3, "h5": 3, "mlir": 10,
-    "stablehlo": 7, "mlirbc": 2, "archive": 2,
+    "graphdef": 340, "pbtxt": 30, "saved_model": 70, "metagraph": 50, "tflite": 250, "keras": 35, "h5": 25, "mlir": 120,
+    "stablehlo": 59, "mlirbc": 1, "archive": 20,
 }  # fmt: skip
 BLIND = 0.15  # the share of mutants whose bytes are changed without regard to structure
 _SCHEMAS = {"model.pb": pb.GraphDef, "model.meta": pb.MetaGraphDef, "saved_model.pb": pb.SavedModel}

@@ -18,12 +18,12 @@ SEEDS = Path(__file__).with_name("quick.zip")
 
 def test_mutants_end_in_a_result_or_an_error_of_ours(tmp_path):
     mutants, kinds, failures = Mutants(seed.load(SEEDS), tmp_path), defaultdict(set), {}
-    for number, kind, _, detail in check.outcomes(SEEDS, range(1500)):
+    for number, kind, _, detail in check.outcomes(SEEDS, range(2000)):
         kinds[mutants.format_of(number)].add(kind)
         if kind not in (*check.CLEAN, "caught"):
             failures[number] = detail
     assert not failures
-    assert all(kinds[format] >= {"converted", "unread"} for format in SHARES)
+    assert all(kinds[format] >= {"converted", "unread"} for format in SHARES if SHARES[format] > 1)
 
 
 @pytest.mark.parametrize(
