@@ -105,15 +105,11 @@ def unbroadcast(g: Value, x: Value) -> Value:
     return shaped_like(g, x)
 
 
-def inputs_of(op: Op) -> list[Value]:
-    return [*op.operands, *op.captures()] if op.regions else op.operands
-
-
 def backward(ops: Sequence[Op], outputs: Sequence[Value], seeds: Cotangents, sources: Sequence[Value]) -> Cotangents:
     """Build the cotangents of `sources`, from which `ops` compute `outputs`, whose own cotangents are `seeds`."""
     active, problems = set(sources), []
     for op in ops:
-        if not active.isdisjoint(inputs_of(op)):
+        if not active.isdisjoint(op.all_operands()):
             active.update(result for result in op.results if varies(result))
             if op.definition is tf.StoreCell:
                 problems.append(Problem(op.location, "gradients do not pass through this TensorArray or stack"))
@@ -126,7 +122,7 @@ def backward(ops: Sequence[Op], outputs: Sequence[Value], seeds: Cotangents, sou
         cotangents = [totals.get(result) for result in op.results]
         if all(g is None for g in cotangents):
             continue
-        wanted = [value for value in dict.fromkeys(inputs_of(op)) if value in active]
+        wanted = [value for value in dict.fromkeys(op.all_operands()) if value in active]
         with Builder(here.block, here.before, op.location):
             try:
                 parts = _step(op, cotangents, wanted)

@@ -29,7 +29,7 @@ def partition(function: Function, on_device: Callable[[Op], bool]) -> list[Stage
         if op.definition.is_constant or op.definition.is_terminator:
             continue
         has_effect = effect_of(op) is not Effect.PURE
-        level = max([last_effect if has_effect else 0, *[levels.get(value.op, 0) for value in _needs(op)]])
+        level = max([last_effect if has_effect else 0, *[levels.get(value.op, 0) for value in op.all_operands()]])
         levels[op] = level = level + (level % 2 != on_device(op))
         if has_effect:
             last_effect = level
@@ -41,7 +41,7 @@ def partition(function: Function, on_device: Callable[[Op], bool]) -> list[Stage
         if op in levels or op in returned_constants:
             level = levels.get(op, 0)
             members.setdefault(level, []).append(op)
-            crossing.update(value for value in _needs(op) if levels.get(value.op, level) != level)
+            crossing.update(value for value in op.all_operands() if levels.get(value.op, level) != level)
     stages = []
     for level, ops in sorted(members.items()):
         outputs = [value for op in ops for value in op.results if value in crossing]
@@ -52,7 +52,7 @@ def partition(function: Function, on_device: Callable[[Op], bool]) -> list[Stage
 def outline(ops: Sequence[Op], results: Sequence[Value]) -> tuple[Function, list[Value]]:
     """A function with copies of `ops` and of their constants, and the values to call it with."""
     own = set(ops)
-    outside = dict.fromkeys(value for op in ops for value in _needs(op) if value.op not in own)
+    outside = dict.fromkeys(value for op in ops for value in op.all_operands() if value.op not in own)
     inputs = [value for value in outside if value.tensor is None]
     constants = [value.op for value in outside if value.op is not None and value.tensor is not None]
     function = Function("main", [value.type for value in inputs])
@@ -63,7 +63,3 @@ def outline(ops: Sequence[Op], results: Sequence[Value]) -> tuple[Function, list
         function.body.insert(op.clone(copies))
     function.finish([copies[value] for value in results])
     return function, inputs
-
-
-def _needs(op: Op) -> list[Value]:
-    return [*op.operands, *op.captures()] if op.regions else op.operands

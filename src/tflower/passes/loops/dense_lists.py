@@ -77,7 +77,7 @@ class _Densifier(Replay):
             elif list_type(result).is_blank:
                 values.append(i32(item.length))
             else:
-                outer = self.mapped([*op.operands, *op.captures()])
+                outer = self.mapped(op.all_operands())
                 sources = [v for each in outer for v in (each.tensors if isinstance(each, _Dense) else [each])]
                 values += _shaped(item, list_type(result), sources).tensors
         return values

@@ -30,7 +30,7 @@ class _Liveness:
                 if isinstance(item, Value):
                     self._waiting += [item.op] if item.op else []
                 elif item.definition not in _STRUCTURED:
-                    self._waiting += [*item.operands, *item.captures()] if item.regions else item.operands
+                    self._waiting += item.all_operands()
 
     def _survey(self, block: Block) -> None:
         for op in block:

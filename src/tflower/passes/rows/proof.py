@@ -54,7 +54,7 @@ class Proof:
     def _visit(self, op: Op) -> list[Value]:
         """Returns the values that stand for the op's results from here on."""
         require(op.definition.known and effect_of(op) is Effect.PURE)
-        needed = [*op.operands, *op.captures()] if op.regions else op.operands
+        needed = op.all_operands()
         require(all(value in self.shared or value in self.axes or value in self._sizes for value in needed))
         if self.shared.issuperset(needed):
             for result in op.results:
