@@ -34,6 +34,25 @@ def against_peer(ours, theirs):
     print(f"\n{times[1] / times[0]:.2f}x as fast\n")
 
 
+def save_decoder(folder):
+    """A loop that collects a state of 128 units, and may end early by its data."""
+    import tensorflow as tf
+
+    module = tf.Module()
+    module.weights = tf.Variable(tf.random.normal([128, 128], stddev=0.1, seed=0))
+
+    @tf.function(input_signature=[tf.TensorSpec([1, None], tf.int32, name="x")])
+    def decode(x):
+        state, states = tf.ones([1, 128]), tf.TensorArray(tf.float32, 0, dynamic_size=True)
+        step = 0
+        while step < tf.shape(x)[1] and state[0, 0] < 2:
+            state = tf.tanh(state @ module.weights)
+            step, states = step + 1, states.write(step, state)
+        return states.stack()
+
+    tf.saved_model.save(module, str(folder), signatures=decode)
+
+
 def by_length(path):
     """Each timing covers as many steps as the longest sequence has, so that a busy machine slows all alike."""
 
@@ -42,7 +61,7 @@ def by_length(path):
         return lambda: [interpreter.invoke() for _ in range(max(LENGTHS) // steps)]
 
     per_step = [1000 * time / max(LENGTHS) for time in latencies(list(map(repeated, LENGTHS)))]
-    print_header("lstm_dyn steps", "µs a step", "relative")
+    print_header(f"{path.stem} steps", "µs a step", "relative")
     for steps, cost in zip(LENGTHS, per_step, strict=True):
         print_row(steps, f"{cost:.1f}", f"{cost / per_step[0]:.2f}")
 
@@ -61,6 +80,9 @@ def main():
             subprocess.run([sys.executable, script, arguments.folder / "lstm", peer], check=True)
         against_peer(fixed, arguments.peer or peer)
         by_length(dynamic)
+        save_decoder(decoder := Path(scratch, "decoder"))
+        subprocess.run([TFLOWER, "convert", decoder, "-o", decoder.with_suffix(".tflite")], check=True)
+        by_length(decoder.with_suffix(".tflite"))
 
 
 if __name__ == "__main__":

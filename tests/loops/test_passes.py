@@ -173,6 +173,18 @@ def test_long_outputs_are_collected_in_chunks(tmp_path):
     assert [op.definition for op in outer.walk()].count(tfl.while_) == 1
 
 
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize("steps", [0, 64, 130])
+def test_a_loop_that_ends_by_its_data_fills_its_list(grows, steps, tmp_path):
+    def model(a, limit):
+        start = 0, a[0] * 0, tf.TensorArray(a.dtype, tf.shape(a)[0] * (1 if grows else 40), grows, element_shape=[3])
+        return tf.while_loop(
+            lambda _, y, __: y[0] < limit, lambda i, y, rows: (i + 1, y + 1, rows.write(i, y + a[1])), start
+        )[2].stack()
+
+    traced(model, [A, np.float32(steps)], tmp_path)
+
+
 def test_state_from_another_input_keeps_the_body_static(tmp_path):
     """LiteRT prepares a body anew in every step if it pads its outputs or has a shape that depends on data."""
 

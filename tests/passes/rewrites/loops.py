@@ -1,6 +1,8 @@
 from tests.passes.table import GRID, ROW
+from tflower import pipeline
 from tflower.dialects import tf
 from tflower.ir import PartialShape, const, dtypes, region
+from tflower.passes.loops import chunk_loops
 
 FLOAT = dtypes.float32
 
@@ -62,7 +64,30 @@ def masked(columns):
     return beside_a_branch(lambda x: tf.SelectV2(tf.Tile(x[:, :columns] > 0, [1, 4 // columns]), x, -x))
 
 
+def until_large(grows, looks_back=False, width=4):
+    """More steps than a chunk has rows, and fewer than the list has elements unless it grows."""
+
+    def build(x):
+        def step(i, y, handle):
+            y += tf.TensorListGetItem(handle, 0, -1, element_dtype=FLOAT) * 0 if looks_back else 0
+            return [i + 1, y + 1, tf.TensorListSetItem(handle, i, y, resize_if_index_out_of_bounds=grows)]
+
+        first = x[0] if width > 1 else x[0, 0]
+        start = tf.TensorListFromTensor(tf.Fill([count(x) * (1 if grows else 60), *first.shape], const(7.0)), -1)
+        return stacked(tf.while_loop(lambda i, y, _: tf.Max(y, list(range(y.rank))) < 150, step, [0, first, start])[2])
+
+    return build
+
+
+def chunked(module):
+    pipeline.optimize(module)
+    chunk_loops(module)
+
+
 ROWS = {
+    "fill_in_chunks": (ROW, until_large(False), None, until_large(False, looks_back=True), chunked),
+    "fill_in_chunks/growing": (ROW, until_large(True), None, until_large(True, looks_back=True), chunked),
+    "fill_in_chunks/scalars": (ROW, until_large(True, width=1), None, None, chunked),
     "inline_known_if": (
         ROW,
         lambda x: tf.cond(tf.Shape(x)[1] > 3, lambda: -x, lambda: x),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.ir import Module, Op, Rules
+from tflower.ir import Module, Op, Rules, rewrite
 
 _WITHOUT_REGIONS = {tf.BlockLSTM, tf.BlockLSTMV2, *tf.CELL_MAKERS}
 
@@ -14,6 +14,14 @@ def optimize_loops(module: Module, simplifications: Rules) -> None:
         from tflower.passes.loops.schedule import run  # most models have no loops
 
         run(module, simplifications)
+
+
+def chunk_loops(module: Module) -> None:
+    """For a runtime that copies what a loop carries in every step. Run this after `optimize_loops`."""
+    if any(op.regions for function in module.functions.values() for op in function.body):
+        from tflower.passes.loops import chunking
+
+        rewrite(module, chunking.RULES)
 
 
 def _is_concerned(op: Op) -> bool:

@@ -11,6 +11,7 @@ from tflower.ir import Def, Scalar, Value, const
 from tflower.ir.inference import elements
 
 _ACTIVATIONS = {tf.Sigmoid: "sigmoid", tf.Tanh: "tanh", tf.Relu: "relu"}
+_DEPTH = 16  # how many ops a gate's sum is followed through
 
 
 class Affine(NamedTuple):
@@ -57,7 +58,7 @@ class Forms:
     def affine(self, value: Value, depth: int = 0) -> Affine | None:
         if value not in self._found:
             is_matrix = value.type.shape is not None and value.rank == 2 and isinstance(value.shape[1], int)
-            self._found[value] = self._affine(value, depth + 1) if is_matrix and depth < 16 else None
+            self._found[value] = self._affine(value, depth + 1) if is_matrix and depth < _DEPTH else None
         return self._found[value]
 
     def _affine(self, value: Value, depth: int) -> Affine | None:

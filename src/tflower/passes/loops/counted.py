@@ -16,11 +16,10 @@ from tflower.dialects.tf.extents import i32, iota
 from tflower.dialects.tf.list_types import list_type
 from tflower.dialects.tf.replay import Replay
 from tflower.dialects.tf.slicing import slice_steps
-from tflower.ir import Block, Builder, Def, Op, Scalar, Value, dims, dtypes, elements
+from tflower.ir import Block, Builder, Def, Op, Value, dims, dtypes, elements
 from tflower.ir.dims import SymbolicDim
-from tflower.passes.loops.editing import Carried, carried_by, is_local, is_pure, replace
+from tflower.passes.loops.editing import INT32_MAX, Carried, carried_by, is_local, is_pure, replace, stride_of
 
-_INT32_MAX = 2**31 - 1
 _DEPTH = 12  # how many ops a bound is followed back through
 _COUNTS = (tf.Shape, tf.TensorListLength)
 _PICKS = (tf.StridedSlice, tf.Slice, tf.GatherV2, tf.Unpack, tf.Reshape, tf.Cast, tf.Prod, tf.Max, tf.Min)
@@ -41,13 +40,13 @@ def raise_counted_loop(loop: Op) -> bool:
         return False
     test, body = loop.regions
     carried = carried_by(loop)
-    counters = [value for value in carried if _stride(value)]
+    counters = [value for value in carried if stride_of(value)]
     tested = {argument: value for argument, value in zip(test.arguments, carried, strict=True) if value in counters}
     limits = _limits(test.results[0], test, tested)
     if not limits or not is_pure(test):
         return False
     positions = [value.argument for value in counters]
-    rising = [value.argument for value in counters if _is_size(value.start) and (_stride(value) or 0) > 0]
+    rising = [value.argument for value in counters if _is_size(value.start) and (stride_of(value) or 0) > 0]
     untested = [value for argument, value in zip(test.arguments, carried, strict=True) if not argument.uses]
     outputs = [value for value in untested if _is_output(value, positions)]
     latest = {value: state for value in untested if (state := _state_kept_in(value, carried))}
@@ -76,17 +75,6 @@ def raise_counted_loop(loop: Op) -> bool:
     return True
 
 
-def _stride(value: Carried) -> int | None:
-    """What a counter goes up by in each step."""
-    if value.start.dtype in (dtypes.int32, dtypes.int64) and value.argument.type.shape == ():
-        match value.step:
-            case Def(tf.AddV2, [value.argument, Scalar(stride)]) if 0 < abs(stride) < _INT32_MAX:
-                return int(stride)
-            case Def(tf.Sub, [value.argument, Scalar(stride)]) if 0 < abs(stride) < _INT32_MAX:
-                return -int(stride)
-    return None
-
-
 def _limits(condition: Value, test: Block, counters: dict[Value, Carried]) -> list[_Limit] | None:
     """The bounds that `condition` keeps counters within, if it does nothing else."""
     match condition:
@@ -102,7 +90,7 @@ def _limits(condition: Value, test: Block, counters: dict[Value, Carried]) -> li
     counter, bound = (low, high) if low in counters else (high, low)
     if counter not in counters or is_local(bound, test) or bound.type.shape != ():
         return None
-    start, stride = counters[counter].start, _stride(counters[counter]) or 0
+    start, stride = counters[counter].start, stride_of(counters[counter]) or 0
     # These are the cases in which the distance between the two cannot overflow.
     if counter is low and stride > 0 and _is_size(start) and (is_strict or _is_size(bound)):
         return [_Limit(start, bound, stride, is_strict)]
@@ -115,7 +103,7 @@ def _trip_count(limits: list[_Limit]) -> Value:
     counts: dict[object, Value] = {}
     for low, high, stride, is_strict in limits:
         if high.dtype is dtypes.int64 and not _is_near_a_size(high):
-            high = tf.Maximum(tf.Minimum(high, _INT32_MAX), 0)
+            high = tf.Maximum(tf.Minimum(high, INT32_MAX), 0)
         low, count = i32(low), i32(high) if is_strict else i32(high) + 1
         if low.item != 0 or not _is_size(count):
             count = tf.Maximum(count, low) - low
@@ -135,7 +123,7 @@ def _known(scalar: Value) -> object:
 def _is_near_a_size(scalar: Value) -> bool:
     """Whether it is a modest number, or follows from the shapes of tensors."""
     known = _known(scalar)
-    return isinstance(known, SymbolicDim) or (isinstance(known, int) and abs(known) < _INT32_MAX)
+    return isinstance(known, SymbolicDim) or (isinstance(known, int) and abs(known) < INT32_MAX)
 
 
 def _is_size(scalar: Value) -> bool:
@@ -155,7 +143,7 @@ def _is_never_negative(value: Value, depth: int) -> bool:
 
 
 def _after(counter: Carried, steps: Value) -> Value:
-    count, stride = tf.cast(steps, counter.start.dtype), _stride(counter)
+    count, stride = tf.cast(steps, counter.start.dtype), stride_of(counter)
     return count if counter.start.item == 0 and stride == 1 else count * stride + counter.start
 
 

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tflower.dialects import tf
-from tflower.ir import Block, Effect, Op, Value, effect_of
+from tflower.ir import Block, Def, Effect, Op, Scalar, Value, dtypes, effect_of
 from tflower.ir.inference import learn
+
+INT32_MAX = 2**31 - 1
 
 
 class Carried(NamedTuple):
@@ -34,6 +36,17 @@ def carried_by(loop: Op) -> list[Carried]:
     body = loop.regions[-1]
     starts = loop.operands if loop.definition is tf.WhileRegion else loop.operands[1 : 1 + loop["states"]]
     return [Carried(*values) for values in zip(starts, body.arguments, body.results, loop.results, strict=False)]
+
+
+def stride_of(value: Carried) -> int | None:
+    """What a counter goes up by in each step."""
+    if value.start.dtype in (dtypes.int32, dtypes.int64) and value.argument.type.shape == ():
+        match value.step:
+            case Def(tf.AddV2, [value.argument, Scalar(stride)]) if 0 < abs(stride) < INT32_MAX:
+                return int(stride)
+            case Def(tf.Sub, [value.argument, Scalar(stride)]) if 0 < abs(stride) < INT32_MAX:
+                return -int(stride)
+    return None
 
 
 def sequences_of(scan: Op) -> dict[Value, Value]:

@@ -46,6 +46,7 @@ def run(module: Module, simplifications: Rules) -> None:
         if on_loops(raise_counted_loop, batch_rows):
             simplify(rules)
 
+    # Scans are formed while lists are still lists, and again once those that are left have become tensors.
     rewrite(module, early)
     for body in bodies:
         unwrap_optionals(body)

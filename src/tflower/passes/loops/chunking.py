@@ -1,0 +1,113 @@
+"""A While that fills a long tensor row by row becomes two, of which the inner one fills a chunk of it.
+
+This is for runtimes that copy what a loop carries in every step, and for loops that could not become Scans.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tflower.dialects import tf
+from tflower.dialects.tf.extents import iota, length, take
+from tflower.dialects.tf.replay import Replay
+from tflower.dialects.tf.row_buffers import first_rows, grown, with_rows
+from tflower.ir import Def, Only, Op, Rules, Scalar, Value, dtypes
+from tflower.passes.loops.editing import Carried, carried_by, is_pure, stride_of
+
+RULES = Rules()
+_CHUNK = 64  # rows; a fixed number keeps the inner loop's shapes static
+_FEWEST_ELEMENTS = 16384  # copying fewer costs no more than the second loop
+
+
+class _Buffer(NamedTuple):
+    """A carried tensor of which the body only sets the row at the counter, first making room for it if it `grows`."""
+
+    row: Value
+    grows: bool
+
+
+@RULES.on(tf.WhileRegion)
+def fill_in_chunks(input: list[Value], *, op: Op) -> list[Value] | None:
+    (test, body), carried = op.regions, carried_by(op)
+    clock = next((at for at, value in enumerate(carried) if value.start.item == 0 and stride_of(value) == 1), None)
+    if clock is None or not is_pure(test):
+        return None
+    untested = [at for at, argument in enumerate(test.arguments) if not argument.uses]
+    buffers = {at: buffer for at in untested if (buffer := _buffer(carried[at], carried[clock]))}
+    if not buffers:
+        return None
+
+    def goes_on(*values: Value) -> Value:
+        return tf.inlined(test, values)[0]
+
+    def fill_chunk(*outer: Value) -> list[Value]:
+        start, end = outer[clock], outer[clock] + _CHUNK
+
+        def step(*inner: Value) -> list[Value]:
+            results = (replay := Replay()).block(body, inner)
+            for at, buffer in buffers.items():
+                results[at] = with_rows(inner[at], inner[clock] - start, *replay.mapped([buffer.row]))
+            return results
+
+        whole = {at: _with_length(outer[at], end) if buffer.grows else outer[at] for at, buffer in buffers.items()}
+        chunked = [take(whole[at], start + iota(_CHUNK)) if at in whole else value for at, value in enumerate(outer)]
+        results = tf.while_loop(lambda *inner: goes_on(*inner) & (inner[clock] < end), step, chunked)
+        return [with_rows(whole[at], start, value) if at in whole else value for at, value in enumerate(results)]
+
+    starts = [_with_length(each, length(each) + _CHUNK) if at in buffers else each for at, each in enumerate(input)]
+    finals = tf.while_loop(goes_on, fill_chunk, starts)
+    for at, buffer in buffers.items():
+        rows = length(input[at])
+        finals[at] = first_rows(finals[at], tf.Maximum(finals[clock], rows) if buffer.grows else rows)
+    return finals
+
+
+def _with_length(buffer: Value, least: Value | int) -> Value:
+    return grown(buffer, [least, *[None] * (buffer.rank - 1)])
+
+
+def _buffer(value: Carried, counter: Carried) -> _Buffer | None:
+    match value.step:
+        case Only(tf.XlaDynamicUpdateSlice, [target, row, at]) if _first_then_zeros(at) is counter.argument:
+            if row.shape != (1, *value.argument.shape[1:]) or counter.start.dtype is not dtypes.int32:
+                return None
+        case _:
+            return None
+    size = value.argument.type.size
+    if size is not None and (size < _FEWEST_ELEMENTS or value.argument.shape[0] in range(_CHUNK + 1)):
+        return None
+    if not next(iter(value.step.uses)).definition.is_terminator or sum(value.step.uses.values()) > 1:
+        return None
+    if target is value.argument:
+        return _Buffer(row, grows=False) if target.has_one_user else None
+    return _Buffer(row, grows=True) if _is_grown(target, value.argument, counter.step) else None
+
+
+def _first_then_zeros(stacked: Value) -> Value | None:
+    """The first item along axis 0, if any others are zero."""
+    match stacked:
+        case Def(tf.Reshape, [first, _]) if stacked.shape == (1, *first.shape):
+            return first
+        case Def(tf.Pack, [first, *others]) if stacked.op["axis"] == 0:
+            return first if all(each.constant is not None and not each.constant.any() for each in others) else None
+    return None
+
+
+def _is_grown(target: Value, buffer: Value, least: Value) -> bool:
+    """Whether `target` is `_with_length(buffer, least)`, and nothing else looks at either."""
+    match target:
+        case Only(tf.PadV2, [source, Only(tf.Pack | tf.Reshape) as paddings, Scalar(0)]):
+            amounts = _first_then_zeros(paddings)
+        case _:
+            return False
+    match amounts:
+        case Only(tf.Pack, [Scalar(0), Only(tf.Maximum, [Only(tf.Sub, [wanted, present]), Scalar(0)])]):
+            return source is buffer and wanted is least and len(buffer.uses) == 2 and _is_length(present, buffer)
+    return False
+
+
+def _is_length(scalar: Value, buffer: Value) -> bool:
+    match scalar:
+        case Only(tf.StridedSlice | tf.Reshape, [Only(tf.Shape, [source]), *_]) if source is buffer:
+            return scalar.symbols is not None and scalar.symbols.item() == buffer.shape[0]
+    return False
