@@ -18,7 +18,10 @@ from tflower.ir import UnsupportedModel
 
 CASES = all_cases()
 WEIGHTS = ("filter", "bias", "scale", "offset", "b", "y", "boxes")  # constants in the table, but fed here
-SLOW_FAMILIES = ("tensor_lists", "training", "gradient_kernels", "sparse", "tflite_limits", "detection", "xla")
+SLOW = [
+    "tensor_lists.*", "training.*", "gradient_kernels.*", "sparse.*", "tflite_limits.*", "detection.*", "xla.*",
+    "linalg.MatrixSquareRoot.*",
+]  # fmt: skip
 # Rows that tflower refuses, with a word of the reason.
 REFUSED = {
     "control_flow.grow*": "change shape",
@@ -116,7 +119,7 @@ def variants():
     """Quickly: the first row of each op on NumPy. The rest is slow."""
     for name, row in CASES.items():
         if feeds_floats(list(row.arguments.values())):
-            is_first = name.endswith(".0") and name.partition(".")[0] not in SLOW_FAMILIES
+            is_first = name.endswith(".0") and not matches(name, SLOW)
             for shapes in ("static", "dynamic"):
                 for target in ("numpy", "tflite"):
                     is_quick = is_first and (shapes, target) == ("dynamic", "numpy")
