@@ -123,6 +123,7 @@ FUNCTIONS = {
     "odd_pools": (
         lambda x: (
             window(x, -np.inf, lax.max, (1, 1, 2, 2)),
+            window(x, -np.inf, lax.max, (1, 2, 1, 1), padding=[(0, 0), (2, 0), (0, 0), (0, 0)]),
             window(x, np.inf, lax.min, (1, 2, 1, 1), window_dilation=(1, 2, 1, 1)),
         ),
         IMAGE,

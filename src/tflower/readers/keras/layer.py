@@ -269,6 +269,8 @@ class Layer:
         keywords = {key: value for key, value in keywords.items() if key != "training"}
         if not arguments:
             arguments = [keywords.pop(key) for key in _FIRST_ARGUMENTS if key in keywords][:1]
+        if body.takes_one_tensor and not (arguments and isinstance(arguments[0], Value)):
+            raise Unsupported("it is called with something other than one tensor")
         given = keywords.pop("mask", None) if body.takes_mask else None
         carried = map_leaves(self.mask_of, arguments[0]) if arguments and not _has_value(given) else given
         # Keras 3 only fills in `mask` when a single argument holds tensors.
@@ -280,14 +282,20 @@ class Layer:
         results = body.function(self, *arguments, **keywords, **self.options)
         self.check_all_weights_used()
         if body.keeps_mask and isinstance(results, Value):
-            # Until Keras 3.11 a mask that was given did not go on to the result.
-            mask = self.mask_of(flatten(arguments)[0]) if (3, 0) <= self.version < (3, 11) else flatten(carried)[0]
-            is_same = arguments and results is arguments[0] and mask is self.mask_of(results)
-            results = self.reading.masks.handed_on(results) if is_same else self.masked(results, mask)
+            results = self._with_mask_kept(results, flatten(arguments)[0], flatten(carried)[0])
         if not body.transparent:  # a result is a value of its own, with its own name and mask
             inputs = {leaf for leaf in flatten([arguments, keywords]) if isinstance(leaf, Value)}
             results = map_leaves(lambda y: tf.Identity(y) if y in inputs else y, results)
         return self._named(results)
+
+    def _with_mask_kept(self, y: Value, x: Any, mask: Value | None) -> Value:
+        """`mask` is that of `x`, or one that the call was given, which goes on to the result since Keras 3.11."""
+        own = self.mask_of(x)
+        if (3, 0) <= self.version < (3, 11) and mask is not own:
+            if own is None:  # else it is only the file's record of the same mask
+                self.reading.note_change(self.path, "masks")
+            mask = own
+        return self.reading.masks.handed_on(y) if y is x and mask is own else self.masked(y, mask)
 
     def _autocast(self, x: Any) -> Any:
         if isinstance(x, Value) and x.dtype.is_float and (dtype := self.dtype).is_float and x.dtype is not dtype:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from tflower.errors import InvalidModel, TflowerError, Unsupported, UsageError
 from tflower.ir import Builder, Function, Module, Problem, Type, UnsupportedModel
 from tflower.options import ReadOptions
@@ -44,7 +46,7 @@ def _module(model: Layer, options: ReadOptions) -> Module:
     inputs = dict(zip(types, function.body.arguments, strict=True))
     for name, value in inputs.items():
         value.name, reading.results[name] = name, [value]
-    with Builder(function.body):
+    with Builder(function.body), np.errstate(all="ignore"):  # as in Keras, a number too large for a dtype is infinite
         resolve = graph.run(order, inputs)
     if missing := [name for name in options.outputs if name not in reading.results]:
         raise UsageError(f"the model has no layer {missing[0]!r}")

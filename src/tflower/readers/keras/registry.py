@@ -40,6 +40,12 @@ class Body(NamedTuple):
         return None if self.function.__code__.co_flags & _TAKES_ANY_KEYWORD else keywords(self.function)
 
     @property
+    def takes_one_tensor(self) -> bool:
+        """Whether the argument after the layer is annotated so."""
+        code = self.function.__code__
+        return code.co_argcount > 1 and self.function.__annotations__.get(code.co_varnames[1]) == "Value"
+
+    @property
     def needed(self) -> list[str]:
         """The options that have no default."""
         return [name for name in keywords(self.function) if name not in (self.function.__kwdefaults__ or ())]

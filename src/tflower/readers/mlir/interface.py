@@ -19,7 +19,8 @@ def check_functions(module: Module) -> None:
     for function in module.functions.values():
         if function.body.last is not None and function.body.last.definition.short_name != Return.short_name:
             raise TextError(function.location, f"the function {function.name!r} does not end with a return")
-        sides = {"arg_attrs": function.body.arguments, "res_attrs": function.body.last and function.body.results}
+        results = None if function.body.last is None else function.body.results
+        sides = {"arg_attrs": function.body.arguments, "res_attrs": results}
         for attribute, values in sides.items():
             if values is not None and len(function.attributes.get(attribute, values)) != len(values):
                 raise TextError(function.location, f"{function.name!r} does not return what its type says")

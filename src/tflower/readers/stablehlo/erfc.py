@@ -24,13 +24,13 @@ def recognized(test: Value, near_zero: Value, elsewhere: Value) -> Value | None:
     """From the operands of the last select."""
     match test:
         case Def(tf.Less, [Def(tf.Abs, [x]), Scalar(1) as one]) if x.dtype is dtypes.float32 and not one.rank:
-            points = np.float32([*np.linspace(-_REACH, _REACH, _SAMPLES), -1e3, 1e3])
-            known = {x: points}
+            points = np.array([*np.linspace(-_REACH, _REACH, _SAMPLES), -1e3, 1e3], np.float32)
+            known: dict[Value, Array] = {x: points}
             with np.errstate(all="ignore"):
-                arrays = [_sampled(value, x, known, 0) for value in (test, near_zero, elsewhere)]
-            if all(array is not None for array in arrays):
-                wanted = [math.erfc(point) for point in points]
-                return tf.Erfc(x) if np.allclose(np.where(*arrays), wanted, rtol=1e-4, atol=1e-36) else None
+                inner, outer = _sampled(near_zero, x, known, 0), _sampled(elsewhere, x, known, 0)
+            if inner is not None and outer is not None:
+                found, wanted = np.where(abs(points) < 1, inner, outer), [math.erfc(point) for point in points]
+                return tf.Erfc(x) if np.allclose(found, wanted, rtol=1e-4, atol=1e-36) else None
     return None
 
 

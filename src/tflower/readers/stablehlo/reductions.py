@@ -90,8 +90,9 @@ def windowed(site: Site, body: Block, operands: Values, geometry: Sequence[Seque
             how = _running(x.shape[axis], *[dim_of(each[axis]) for each in (window, low, high)])
             if how is not None:
                 return [_RUNNING[combiner](x, axis, **how)]
-        if x.dtype.is_float and combiner in ("add", "maximum") and 0 < len(active) <= 3:
-            return [_pool(x, inits[0], combiner, active, _numbers(window), _numbers(strides), low, high)]
+        is_pool = combiner == "add" or (combiner == "maximum" and not _has_empty_window(window, low, high))
+        if is_pool and x.dtype.is_float and 0 < len(active) <= 3:
+            return [_pool(x, inits[0], combiner == "add", active, _numbers(window), _numbers(strides), low, high)]
     shape, steps, gaps = _numbers(window), _numbers(strides), _numbers(dilations)
     if math.prod(shape) > MAX_TAPS:
         raise Unsupported(f"its window is no pool, and has more than {MAX_TAPS} places")
@@ -117,12 +118,18 @@ def _running(length: Dim, window: object, low: object, high: object) -> dict[str
     return None
 
 
+def _has_empty_window(window: list[Extent], low: list[Extent], high: list[Extent]) -> bool:
+    """Whether one may lie wholly in the padding, where a pool would give the lowest float instead of minus infinity."""
+    sides = zip(_numbers(window) * 2, low + high, strict=True)
+    return any(isinstance(amount, int) and amount >= size for size, amount in sides)
+
+
 def _numbers(extents: Sequence[Extent]) -> list[int]:
     return [n if isinstance(n, int) else int(n.require_constant("window").item()) for n in extents]
 
 
 def _pool(
-    x: Value, init: Value, combiner: str, active: list[int], window: list[int], strides: list[int],
+    x: Value, init: Value, is_sum: bool, active: list[int], window: list[int], strides: list[int],
     low: list[Extent], high: list[Extent],
 ) -> Value:  # fmt: skip
     if x.rank == 4 and set(active) <= {1, 2}:
@@ -130,14 +137,14 @@ def _pool(
     pairs = plain_pairs([low[axis] for axis in active], [high[axis] for axis in active])
     window, strides = [window[axis] for axis in active], [strides[axis] for axis in active]
     padding = pairs and named_padding(pairs, tuple(x.shape[axis] for axis in active), window, strides)
-    if padding != "SAME" or combiner == "add":  # an average would not count the padded places
+    if padding != "SAME" or is_sum:  # an average would not count the padded places
         x, padding = spaced_out(x, init, low, high, [0] * x.rank), "VALID"
     idle = [axis for axis in range(x.rank) if axis not in active]
     leading, channel = (idle[:-1], idle[-1:]) if len(idle) > 1 or active[0] == 0 else (idle, [])
     order, whole = [*leading, *active, *channel], sizes(x)
     batch, depth = [whole[axis] for axis in leading], [whole[axis] for axis in channel]
     images = tf.Reshape(permuted(x, order), [product(batch), *[whole[axis] for axis in active], product(depth)])
-    if combiner == "add":
+    if is_sum:
         pooled = tf.PoolAverage(images, window=window, strides=strides, padding=padding) * math.prod(window)
     else:
         pooled = tf.PoolMax(images, window=window, strides=strides, padding=padding)

@@ -81,7 +81,7 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool | None = Fa
         return tf.Sum(tf.cast(tf.NotEqual(x, 0), x.dtype), axes, keep_dims=keep)
     if ord == 1:
         return tf.Sum(abs(x), axes, keep_dims=keep)
-    return tf.Sum(abs(x) ** ord, axes, keep_dims=keep) ** (1 / ord)
+    return tf.Pow(tf.Sum(abs(x) ** ord, axes, keep_dims=keep), 1 / ord)
 
 
 def subscript(x: Any, key: Any) -> Value:

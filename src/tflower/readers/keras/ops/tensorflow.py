@@ -1,8 +1,7 @@
-"""TensorFlow's Python functions and raw ops, which Keras 2 wraps in a layer when they are called on its tensors."""
+"""TensorFlow's Python functions, which Keras 2 wraps in a layer when they are called on its tensors."""
 
 from __future__ import annotations
 
-from base64 import b64decode
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -13,17 +12,16 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import f32, i32
 from tflower.dialects.tf.support import axis_index, product, sizes
 from tflower.errors import Unsupported
-from tflower.ir import REGISTRY, Effect, OpDef, PartialShape, Type, Value, as_value, const, dtypes
+from tflower.ir import OpDef, PartialShape, Type, Value, as_value, const, dtypes
 from tflower.readers.keras.config import dtype_named, few, flatten, require
 from tflower.readers.keras.formulas import divisible, promoted, saturate_cast, unit_length, variance_of
 from tflower.readers.keras.layer import Layer
 from tflower.readers.keras.layers import activations, audio, convolution, images, pooling
-from tflower.readers.keras.ops import arrays, networks, numerics
+from tflower.readers.keras.ops import arrays, networks, numerics, raw
 from tflower.readers.keras.ops.arrays import indices, reduction, typed
 
 Function = Callable[..., Any]
 
-_ADVICE = "Export a SavedModel and convert that."
 # A function is known by its name without these. `tf.image.transpose` is not `tf.transpose`, so "image." stays.
 _PREFIXES = ("compat.v1.", "compat.v2.", "math.", "nn.", "linalg.", "dtypes.", "bitwise.", "signal.", "__operators__.")
 # Functions that are one op, whose operands and attributes they take in the op's order, or by its names.
@@ -42,80 +40,29 @@ _OTHER_NAME = {
     "band_part": "MatrixBandPart", "fft": "FFT", "ifft": "IFFT", "fft2d": "FFT2D", "ifft2d": "IFFT2D",
     "image.rgb_to_hsv": "RGBToHSV", "image.hsv_to_rgb": "HSVToRGB",
 }  # fmt: skip
-_DTYPES = {"FLOAT": "float32", "DOUBLE": "float64", "HALF": "float16"}
-# Attributes that say what the operands already do, or how to schedule the op.
-_REDUNDANT = ("N", "Index", "use_cudnn_on_gpu", "grad_a", "grad_b", "grad_x", "grad_y", "U")
 
 
 def function_of(layer: Layer) -> Function:
     config = layer.config
     if layer.kind == "TensorFlowOpLayer":
-        return partial(_node, _raw(config["node_def"]["op"]), config)
+        return partial(raw.with_node, raw.op_named(config["node_def"]["op"]), config)
     if layer.kind in ("InstanceMethod", "InstanceProperty"):
-        raise Unsupported("it works on a ragged or sparse tensor", _ADVICE)
+        raise Unsupported("it works on a ragged or sparse tensor", raw.ADVICE)
     name = full_name = config["function"]
     for prefix in _PREFIXES:
         name = name.removeprefix(prefix)
     if name.startswith("raw_ops."):
-        function: Function = partial(_by_schema, _raw(name.removeprefix("raw_ops.")))
+        function: Function = partial(raw.with_arguments, raw.op_named(name.removeprefix("raw_ops.")))
     elif name in _OTHER_NAME or name in _SAME_NAME.split():
-        function = partial(_by_schema, _raw(_OTHER_NAME.get(name, name.title().replace("_", "").replace("1P", "1p"))))
+        function = partial(
+            raw.with_arguments, raw.op_named(_OTHER_NAME.get(name, name.title().replace("_", "").replace("1P", "1p")))
+        )
     elif name in _FUNCTIONS and not (full_name.startswith("compat.v1.") and name in _OTHER_IN_V1):
         function = _FUNCTIONS[name]
     else:
-        raise Unsupported(f"tflower does not know the function tf.{full_name}", _ADVICE)
+        raise Unsupported(f"tflower does not know the function tf.{full_name}", raw.ADVICE)
     # An argument that is None has its default, and so do the deprecated spellings that v1 functions pass on.
     return lambda first, **given: function(first, **{k: v for k, v in given.items() if k != "name" and v is not None})
-
-
-def _raw(name: str) -> OpDef[Any]:
-    definition = REGISTRY.get(f"tf.{name}")
-    if definition is None or definition.effect is not Effect.PURE:
-        raise Unsupported(f"the op {name} is not supported here", _ADVICE)
-    return definition
-
-
-def _by_schema(definition: OpDef[Any], first: Any, **given: Any) -> Any:
-    schema = definition.schema
-    if "axis" in schema.operands and definition.short_name.startswith("Cum"):
-        given.setdefault("axis", 0)
-    attributes = {key: given.pop(key) for key in schema.attributes if key in given}
-    rest = schema.operands[1:]
-    if len(rest) == len(given) == 1:  # a function may call its second operand otherwise than its op does
-        return definition(first, *given.values(), **attributes)
-    if set(rest) != set(given):
-        raise Unsupported(f"its arguments {sorted(given)} are not known", _ADVICE)
-    return definition(first, *[given[key] for key in rest], **attributes)
-
-
-def _node(definition: OpDef[Any], config: dict[str, Any], inputs: Any) -> Any:
-    operands, attributes = flatten(inputs), {}
-    for index, value in sorted((int(key), value) for key, value in (config.get("constants") or {}).items()):
-        operands.insert(index, value)
-    for key, value in config["node_def"].get("attr", {}).items():
-        if key in definition.schema.attributes:
-            attributes[key] = _attribute(value)
-        elif not ("type" in value or key in _REDUNDANT or key.startswith("_")):
-            raise Unsupported(f"its attribute {key!r} is not known")
-    for count in ("num", "num_split"):
-        few(attributes.get(count, 0))
-    results = definition(*definition.schema.group(operands, attributes), **attributes)
-    return results[0] if isinstance(results, list) and len(results) == 1 else results
-
-
-def _attribute(value: dict[str, Any]) -> Any:
-    """From the JSON form of an AttrValue."""
-    ((kind, content),) = value.items()
-    if kind == "list":
-        return tuple(_attribute({kind: item}) for kind, items in content.items() for item in items)
-    if kind == "type":
-        name = content.removeprefix("DT_")
-        return dtype_named(_DTYPES.get(name, name.lower()))
-    if kind == "shape":
-        sizes = tuple(int(dim.get("size", 0)) for dim in content.get("dim", ()))
-        return PartialShape(None if content.get("unknownRank") else sizes)
-    readers: dict[str, Function] = {"i": int, "f": float, "b": bool, "s": lambda text: b64decode(text).decode()}
-    return readers[kind](content)
 
 
 def _true_divide(x: Any, y: Any) -> Value:
@@ -223,7 +170,7 @@ def _stft(
 
 def _grayscale(x: Value) -> Value:
     if not x.dtype.is_float:
-        raise Unsupported("its image is not floating-point", _ADVICE)
+        raise Unsupported("its image is not floating-point", raw.ADVICE)
     return networks.grayscale(x)
 
 
