@@ -38,7 +38,10 @@ def test_mixed_precision(generation, suffix, tmp_path):
     check_table(layer_rows.MIXED_PRECISION, generation, suffix, tmp_path, tolerance=2e-2)
 
 
-@pytest.mark.parametrize("table, suffix", [("ELEMENTWISE", "h5"), ("ARRAYS", "keras"), ("NUMERICS", "keras")])
+@pytest.mark.parametrize(
+    "table, suffix",
+    [("ELEMENTWISE", "h5"), ("ARRAYS", "keras"), pytest.param("NUMERICS", "keras", marks=pytest.mark.slow)],
+)
 def test_keras_ops(table, suffix, tmp_path):
     check_table(getattr(op_rows, f"KERAS_{table}"), 3, suffix, tmp_path)
 

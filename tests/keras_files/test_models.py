@@ -190,7 +190,7 @@ def test_predicting_overrides_training_in_files_from_before_keras_3_16(tmp_path)
     assert "training=True" in tflower.inspect(path)["notes"][0]
 
 
-@pytest.mark.parametrize("generation", [2, 3])
+@pytest.mark.parametrize("generation", [pytest.param(2, marks=pytest.mark.slow), 3])
 def test_text_is_vectorized(generation, tmp_path):
     import tensorflow as tf
 

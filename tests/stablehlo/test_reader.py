@@ -165,7 +165,7 @@ def test_network_matches_jax(network, dynamic, target, tmp_path):
     check(network, NETWORKS[network], module, target, tmp_path)
 
 
-@pytest.mark.parametrize("target", ["numpy", "tflite"])
+@pytest.mark.parametrize("target", ["numpy", pytest.param("tflite", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_function_matches_jax(name, target, tmp_path):
     check(*FUNCTIONS[name], read(*FUNCTIONS[name], tmp_path, as_text=True), target, tmp_path)
