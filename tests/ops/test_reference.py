@@ -31,7 +31,6 @@ ROWS = [
         pick=[0],
     ),
     case("Svd", input=fed(noise(2, 3, 3) * np.float32([[[1]], [[NAN]]])), compute_uv=False, pick=[0]),
-    case("StringSplitV2", input=fed([b" a b", b""]), sep=" ", maxsplit=0),
 ]
 
 

@@ -57,4 +57,5 @@ CASES = [
     case("StringToNumber", string_tensor=fed([b"1.5", b" -2e3 ", b"inf", b"0x10", b"1e60"])),
     case("StringToNumber", string_tensor=fed([b"-12", b"9007199254740993"]), out_type="int64"),
     case("Substr", input=fed(b"hello"), pos=1, len=-1, unit="UTF8_CHAR"),
+    case("StringSplitV2", input=LINES, sep=" ", maxsplit=0),
 ]

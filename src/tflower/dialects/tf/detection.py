@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, extent, f32, i32, iota, length, take, trailing, zeros
-from tflower.dialects.tf.support import Extent, shape_from, sizes
+from tflower.dialects.tf.support import Extent, size_from, sizes
 from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes
 
 
@@ -76,7 +76,7 @@ def trimmed_or_padded(picks: Value, count: Value, most: Value, pad: bool) -> Val
 
 
 def _picked_length(most: Value, pad: bool) -> Dim:
-    return ((pad and shape_from(most)) or [dims.fresh()])[0]
+    return size_from(most) if pad else dims.fresh()
 
 
 def _v4_types(boxes: Value, scores: Value, most: Value, *thresholds: Value, pad_to_max_output_size: bool) -> list[Type]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.formulas import require_real
-from tflower.dialects.tf.support import broadcast_type, same_type, sizes
+from tflower.dialects.tf.support import broadcast_type, first_of, same_type, sizes
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, OpDef, Other, Type, Value, composite, const, dtypes, primitive
 from tflower.ir.types import broadcast_shapes
@@ -120,7 +120,7 @@ def Div(x: Value, y: Value) -> Value:
 
 @composite
 def AddN(inputs: list[Value]) -> Value:
-    return reduce(tf.AddLists if tf.is_list(inputs[0]) else AddV2, inputs)
+    return reduce(tf.AddLists if tf.is_list(first_of(inputs)) else AddV2, inputs)
 
 
 @composite(infer=same_type)

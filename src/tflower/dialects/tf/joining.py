@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import Extent, axis_index, fresh_shape, one_int, same_elements, shape_of_rank, sizes
+from tflower.dialects.tf.support import (
+    Extent,
+    axis_index,
+    first_of,
+    fresh_shape,
+    one_int,
+    same_elements,
+    shape_of_rank,
+    sizes,
+)
 from tflower.errors import InvalidModel, UnknownRank
 from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, elements, primitive
 from tflower.ir.types import MAX_RANK, narrowest
@@ -16,18 +25,17 @@ from tflower.ir.types import MAX_RANK, narrowest
 
 @primitive(evaluate=lambda values, axis: np.concatenate(values, int(axis.item())), symbolic=True)
 def ConcatV2(values: list[Value], axis: Index) -> Type:
-    if not values:
-        raise InvalidModel("it has nothing to join")
+    dtype = first_of(values).dtype
     rank = next((value.rank for value in values if value.type.shape is not None), None)
     if rank is None:
         raise UnknownRank
-    if any(value.dtype != values[0].dtype for value in values):
+    if any(value.dtype != dtype for value in values):
         raise InvalidModel("its operands differ in dtype")
     if axis.constant is None:
-        return Type(values[0].dtype, fresh_shape(rank))
+        return Type(dtype, fresh_shape(rank))
     joined = axis_index(axis.item, rank)
     columns = zip(*[shape_of_rank(value, rank) for value in values], strict=True)
-    return Type(values[0].dtype, [sum(c) if i == joined else reduce(dims.same, c) for i, c in enumerate(columns)])
+    return Type(dtype, [sum(c) if i == joined else reduce(dims.same, c) for i, c in enumerate(columns)])
 
 
 @composite
@@ -36,7 +44,7 @@ def Concat(concat_dim: Index, values: list[Value]) -> Value:
 
 
 def _packed_type(values: list[Value], *, axis: int) -> Type:
-    item = reduce(narrowest, [value.type for value in values])
+    item = reduce(narrowest, [value.type for value in values], first_of(values).type)
     if item.shape is None:
         raise UnknownRank
     axis = axis_index(axis, len(item.shape) + 1)
@@ -133,6 +141,8 @@ def _padded_type(input: Value, paddings: Value) -> Type:
     amounts = elements(paddings)
     if amounts is None:
         return Type(input.dtype, fresh_shape(input.rank))
+    if amounts.size and amounts.shape[1:] != (2,):
+        raise InvalidModel(f"its paddings must be pairs, not {paddings.type}")
     shape: list[Dim] = []
     for size, (before, after) in zip(shape_of_rank(input, len(amounts)), amounts, strict=True):
         if any(isinstance(amount, int) and amount < 0 for amount in (before, after)):

@@ -102,7 +102,7 @@ def _einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[list[str]]
     terms = operands.split(",")
     hidden = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
     labels = [spelt(term, count) for term, count in zip(terms, hidden, strict=True)]
-    if [len(axes) for axes in labels] != list(ranks):
+    if [len(axes) for axes in labels] != list(ranks) or not set(output) <= {*operands, "."}:
         raise InvalidModel(f"{equation!r} does not fit operands of rank {list(ranks)}")
     return labels, spelt(output, max(hidden))
 

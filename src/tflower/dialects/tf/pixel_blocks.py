@@ -6,12 +6,20 @@ import math
 
 from tflower.dialects import tf
 from tflower.dialects.tf.support import channels_last, from_channels_last, ints, sizes
+from tflower.errors import InvalidModel
 from tflower.ir import Index, Value, composite, dtypes
+
+
+def _block(block_shape: Value, input: Value) -> list[int]:
+    block = ints(block_shape, "block shape")
+    if len(block) >= input.rank or min(block, default=1) < 1:
+        raise InvalidModel(f"{block} is not the shape of a block of {input.type}")
+    return block
 
 
 @composite
 def SpaceToBatchND(input: Value, block_shape: Index, paddings: Index) -> Value:
-    block = ints(block_shape, "block shape")
+    block = _block(block_shape, input)
     count, others = len(block), input.rank - 1 - len(block)
     amounts = tf.ConcatV2([[[0, 0]], tf.cast(paddings, dtypes.int32), *[[[0, 0]]] * others], 0)
     padded = tf.Pad(input, amounts)
@@ -25,7 +33,7 @@ def SpaceToBatchND(input: Value, block_shape: Index, paddings: Index) -> Value:
 
 @composite
 def BatchToSpaceND(input: Value, block_shape: Index, crops: Index) -> Value:
-    block = ints(block_shape, "block shape")
+    block = _block(block_shape, input)
     count = len(block)
     stacked, *image = sizes(input)
     batch, rest = stacked // math.prod(block), image[count:]

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects.tf.formulas import widened
-from tflower.dialects.tf.support import axis_index, fresh_shape
-from tflower.errors import InvalidModel
+from tflower.dialects.tf.support import axis_index, fresh_shape, require_scalars
 from tflower.ir import Array, DType, Index, OpDef, Type, Value, dtypes
 
 Axes = tuple[int, ...]
@@ -76,8 +75,7 @@ Any_ = _reduction("Any", lambda x, axes: x.any(axes))  # the plain name would hi
 
 
 def _position_type(input: Value, dimension: Index, *, output_type: DType = dtypes.int64) -> Type:
-    if dimension.type.size not in (None, 1):
-        raise InvalidModel("its axis must be one number")
+    require_scalars(dimension)
     return Type(output_type, None if input.type.shape is None else reduced_type(input, dimension).shape)
 
 

@@ -12,7 +12,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import zeros
 from tflower.dialects.tf.replay import inlined as inlined
 from tflower.dialects.tf.row_buffers import extent_of, grown, row, with_rows
-from tflower.dialects.tf.support import Extent, shape_from, sizes
+from tflower.dialects.tf.support import Extent, size_from, sizes
 from tflower.ir import Array, Block, Dim, Index, Op, Other, Session, Type, Value, as_value, dims, primitive
 
 _MOST_UNROLLED_OPS = 128
@@ -27,7 +27,7 @@ def Scan(length: Index, input: list[Other], *, states: int, op: Op) -> list[Type
     each of the same shape in every step. The results are the last states, then the outputs.
     """
     yielded = op.regions[0].results
-    (steps,) = shape_from(length) or [dims.fresh()]
+    steps = size_from(length)
     if len(input) > states and input[states].type.shape:
         steps = dims.same(input[states].shape[0], steps)
     finals = tf.final_types(input[:states], op.regions[0])

@@ -9,15 +9,15 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import collapsed, extent, flat, i32, length, take, trailing
-from tflower.dialects.tf.support import Extent, shape_from, sizes
+from tflower.dialects.tf.support import Extent, size_from, sizes
 from tflower.errors import InvalidModel
-from tflower.ir import Array, Index, OpDef, Type, Value, composite, const, dims
+from tflower.ir import Array, Index, OpDef, Type, Value, composite, const
 
 _Reduce = Callable[[Value, Value, Extent], Value]
 
 
 def _segments_type(data: Value, segment_ids: Index, num_segments: Index) -> Type:
-    (count,) = shape_from(num_segments) or [dims.fresh()]
+    count = size_from(num_segments)
     return Type(data.dtype, [count, *data.shape[segment_ids.rank :]])
 
 

@@ -14,6 +14,7 @@ from tflower.dialects.tf.support import (
     fresh_shape,
     ints,
     one_int,
+    require_scalars,
     same_elements,
     shape_from,
     shape_of_rank,
@@ -232,6 +233,7 @@ def Fill(dims: Index, value: Value) -> Value:
 
 @primitive
 def Range(start: Value, limit: Value, delta: Value) -> Type:
+    require_scalars(start, limit, delta)
     if start.constant is not None and limit.constant is not None and delta.constant is not None:
         return Type(start.dtype, [_range_length(start.constant, limit.constant, delta.constant)])
     if start.item == 0 and delta.item == 1 and limit.symbols is not None and limit.symbols.item() is not None:

@@ -11,9 +11,9 @@ from tflower.dialects import tf
 from tflower.dialects.tf import heaps
 from tflower.dialects.tf.extents import iota
 from tflower.dialects.tf.formulas import computed
-from tflower.dialects.tf.support import Extent, axis_index, same_type, sizes
+from tflower.dialects.tf.support import Extent, axis_index, same_type, size_from, sizes
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, DType, Index, Op, Other, Type, Value, composite, const, dims, dtypes, elements, primitive
+from tflower.ir import Array, DType, Index, Op, Other, Type, Value, composite, const, dtypes, primitive
 
 _MOST_COMPARED = 32  # a longer row is searched by halving
 
@@ -25,8 +25,7 @@ def TopKV2(input: Value, k: Index, *, sorted: bool = True, index_type: DType = d
         return [input.type, Type(index_type)]
     if not input.shape:
         raise InvalidModel("its input is a scalar")
-    known = elements(k)
-    count = dims.fresh() if known is None or known.item() is None else known.item()
+    count = size_from(k)
     if isinstance(count, int):
         _check_count(count, input.shape[-1] if isinstance(input.shape[-1], int) else count)
     return [Type(dtype, [*input.shape[:-1], count]) for dtype in (input.dtype, index_type)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,25 @@ def shape_from(vector: Value) -> Dims | None:
     if any(isinstance(size, int) and size < 0 for size in known.flat):
         raise InvalidModel(f"{known.tolist()} is not a shape")
     return tuple(dims.fresh() if size is None else size for size in known.flat)
+
+
+def size_from(count: Value) -> Dim:
+    """The dimension that an operand of one element describes."""
+    require_scalars(count)
+    return (shape_from(count) or fresh_shape(1))[0]
+
+
+def require_scalars(*operands: Value) -> None:
+    """As in TensorFlow, a tensor of one element will do."""
+    for operand in operands:
+        if operand.type.size not in (None, 1):
+            raise InvalidModel(f"it needs one number, not {operand.type}")
+
+
+def first_of(operands: Sequence[Value]) -> Value:
+    if not operands:
+        raise InvalidModel("its list of operands is empty")
+    return operands[0]
 
 
 def static(dim: Dim, what: str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -47,6 +48,8 @@ class Table:
         self.entries: dict[Hashable, Any] = {}
 
     def pairs(self, keys: Array, values: Array) -> Iterable[tuple[Hashable, Any]]:
+        if values.size != keys.size * math.prod(self.value_shape):
+            raise InvalidModel(f"it has values of shape {list(values.shape)} for {keys.size} keys")
         return zip(keys.ravel().tolist(), values.reshape(keys.size, *self.value_shape).tolist(), strict=True)
 
     def add_new(self, pairs: Iterable[tuple[Hashable, Any]]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tflower.dialects.tf.specialized.numerals import parse_number
 from tflower.dialects.tf.specialized.text_arrays import Text, as_bytes, for_each, joined_rows, row_splits
-from tflower.dialects.tf.support import shape_from, shape_of_rank
+from tflower.dialects.tf.support import shape_of_rank, size_from
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Index, Op, Other, Type, Value, dims, dtypes, primitive
 
@@ -55,7 +55,7 @@ def _decode_raw(strings: Array, *, out_type: DType, little_endian: bool) -> Arra
 
 @primitive
 def DecodePaddedRaw(input_bytes: Value, fixed_length: Index, *, out_type: DType, little_endian: bool = True) -> Type:
-    (size,) = shape_from(fixed_length) or [dims.fresh()]
+    size = size_from(fixed_length)
     return Type(
         out_type, None if input_bytes.type.shape is None else (*input_bytes.shape, size // (out_type.bits // 8))
     )

@@ -79,6 +79,8 @@ def require_philox(alg: Value) -> None:
 
 def _fractions(words: Value, dtype: DType, real: DType | None = None) -> Value:
     """Uniform in [0, 1), with as many bits as `dtype` has. `real` is what to compute in."""
+    if not dtype.is_float:
+        raise InvalidModel(f"it cannot draw fractions of type {dtype}")
     if dtype is not dtypes.float64:
         scale = 1 << FRACTION_BITS[dtype.name]
         return tf.cast(words % scale, dtypes.float32) * (1 / scale)

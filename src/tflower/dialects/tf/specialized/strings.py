@@ -19,7 +19,7 @@ from tflower.dialects.tf.specialized.text_arrays import (
     sparse_result_types,
     sparse_rows,
 )
-from tflower.dialects.tf.support import axis_index, shape_from, shape_of_rank
+from tflower.dialects.tf.support import axis_index, first_of, shape_of_rank, size_from
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Index, OpDef, Other, Type, Value, dims, dtypes, primitive
 from tflower.ir.types import broadcast_shapes
@@ -61,7 +61,9 @@ def _split(input: Array, sep: Array, *, maxsplit: int) -> Any:
 
 @primitive(evaluate=lambda inputs, *, separator: for_each(lambda *parts: as_bytes(separator).join(parts), *inputs))
 def StringJoin(inputs: list[Value], *, separator: Text = "") -> Type:
-    return Type(dtypes.string, reduce(broadcast_shapes, [value.type.shape for value in inputs]))
+    return Type(
+        dtypes.string, reduce(broadcast_shapes, [value.type.shape for value in inputs], first_of(inputs).type.shape)
+    )
 
 
 @primitive
@@ -81,7 +83,7 @@ def _reduce_join(inputs: Array, reduction_indices: Array, *, keep_dims: bool, se
 
 @primitive
 def UnsortedSegmentJoin(inputs: Value, segment_ids: Index, num_segments: Index, *, separator: Text = "") -> Type:
-    (count,) = shape_from(num_segments) or [dims.fresh()]
+    count = size_from(num_segments)
     return Type(dtypes.string, [count, *inputs.shape[segment_ids.rank :]])
 
 
