@@ -8,7 +8,7 @@ import numpy as np
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import scalar
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.support import shape_of_rank, sizes, static
 from tflower.dialects.tfl.meaning.support import is_given, means, real_operands, stored
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Op, Value, Values, dtypes
@@ -48,14 +48,14 @@ def _convolved(x: Value, filter: Value, groups: int, op: Op, axes: str = "hw") -
 
 @means(tfl.conv_2d, prepare=layer_operands)
 def _conv_2d(input: Value, filter: Value, bias: Value, *, op: Op) -> Value:
-    channels = tf.with_rank(input, 4).shape[3]
-    groups = channels // static(filter.shape[3], "channel count") if isinstance(channels, int) else 1
+    channels, depth = shape_of_rank(input, 4)[3], static(shape_of_rank(filter, 4)[3], "channel count")
+    groups = channels // depth if isinstance(channels, int) and depth else 1
     return _biased(_convolved(input, tf.Transpose(filter, [1, 2, 3, 0]), groups, op), bias)
 
 
 @means(tfl.depthwise_conv_2d, prepare=layer_operands)
 def _depthwise_conv_2d(input: Value, filter: Value, bias: Value, *, depth_multiplier: int, op: Op) -> Value:
-    _, height, width, filters = sizes(filter)
+    _, height, width, filters = sizes(tf.with_rank(filter, 4))
     channels = tf.with_rank(input, 4).shape[3]
     groups = channels if isinstance(channels, int) else static(filter.shape[3], "channel count") // depth_multiplier
     return _biased(_convolved(input, tf.Reshape(filter, [height, width, 1, filters]), groups, op), bias)
@@ -82,7 +82,8 @@ def _conv_3d_transpose(output_shape: Value, filter: Value, input: Value, bias: V
 def _fully_connected(input: Value, filter: Value, bias: Value, *, weights_format: str, keep_num_dims: bool) -> Value:
     if weights_format != "DEFAULT":
         raise Unsupported(f"its weights are in the order {weights_format}")
-    if not keep_num_dims and (input.type.shape is None or input.shape[1:] != filter.shape[1:]):
+    depth = shape_of_rank(filter, 2)[1]
+    if not keep_num_dims and (input.type.shape is None or input.shape[1:] != (depth,)):
         input = tf.Reshape(input, [-1, sizes(filter)[1]])
     if filter.tensor is None and filter.definition is not tf.Cast:
         return _biased(tf.BatchMatMulV2(input, filter, adj_y=True), bias)

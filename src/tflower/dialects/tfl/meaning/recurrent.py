@@ -13,6 +13,17 @@ from tflower.ir import Op, PartialShape, Value, dtypes
 
 Cell = Callable[[list[Value], list[Value]], list[Value]]  # from the states and a step's terms to the next states
 _LAYER_NORM_EPSILON = 1e-8
+_INPUT_COUNTS = {
+    tfl.lstm: (20, 24), tfl.unidirectional_sequence_lstm: (20, 24), tfl.bidirectional_sequence_lstm: (48,),
+    tfl.rnn: (5,), tfl.unidirectional_sequence_rnn: (5,), tfl.bidirectional_sequence_rnn: (12,), tfl.svdf: (5,),
+}  # fmt: skip
+
+
+def _counted_operands(op: Op, operands: Sequence[Value]) -> list[Value]:
+    counts = (5,) if op.attributes.get("kernel_type") == "BASIC" else _INPUT_COUNTS[op.definition]
+    if len(operands) not in counts:
+        raise InvalidModel(f"it has {len(operands)} inputs, but takes {' or '.join(map(str, counts))}")
+    return layer_operands(op, operands)
 
 
 def variable(state: Value) -> Value:
@@ -132,7 +143,7 @@ def _backward_input(inputs: list[Value], auxiliary: int) -> Value:
     return next(filter(is_given, inputs[auxiliary:]), inputs[0])
 
 
-@means(tfl.unidirectional_sequence_lstm, tfl.lstm, prepare=layer_operands)
+@means(tfl.unidirectional_sequence_lstm, tfl.lstm, prepare=_counted_operands)
 def _one_way_lstm(inputs: list[Value], *, op: Op) -> Value | list[Value]:
     if op.attributes.get("kernel_type") != "BASIC":
         return _lstm(op, inputs[0], inputs[1:18], inputs[20:], 18)
@@ -144,23 +155,23 @@ def _one_way_lstm(inputs: list[Value], *, op: Op) -> Value | list[Value]:
     return [tf.Sigmoid(emit) * tf.Tanh(memory), memory, joined, sums]
 
 
-@means(tfl.bidirectional_sequence_lstm, prepare=layer_operands)
+@means(tfl.bidirectional_sequence_lstm, prepare=_counted_operands)
 def _two_way_lstm(inputs: list[Value], *, op: Op) -> list[Value]:
     backwards = _lstm(op, _backward_input(inputs, 39), inputs[18:35], [], 37, backwards=True)
     return _both_ways(op, _lstm(op, inputs[0], inputs[1:18], [], 35), backwards)
 
 
-@means(tfl.rnn, tfl.unidirectional_sequence_rnn, prepare=layer_operands)
+@means(tfl.rnn, tfl.unidirectional_sequence_rnn, prepare=_counted_operands)
 def _one_way_rnn(inputs: list[Value], *, op: Op) -> Value:
     return _rnn(op, inputs[0], inputs, 1)
 
 
-@means(tfl.bidirectional_sequence_rnn, prepare=layer_operands)
+@means(tfl.bidirectional_sequence_rnn, prepare=_counted_operands)
 def _two_way_rnn(inputs: list[Value], *, op: Op) -> list[Value]:
     return _both_ways(op, _rnn(op, inputs[0], inputs, 1), _rnn(op, _backward_input(inputs, 9), inputs, 5, True))
 
 
-@means(tfl.svdf, prepare=layer_operands)
+@means(tfl.svdf, prepare=_counted_operands)
 def _svdf(inputs: list[Value], *, rank: int, fused_activation_function: str, op: Op) -> Value:
     """Each filter keeps its last few responses, and `rank` filters add up to a unit."""
     x, features, times, bias, _ = inputs

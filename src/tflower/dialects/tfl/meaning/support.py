@@ -100,6 +100,8 @@ class _Body(Callback):
         self._prepare = prepare
 
     def __call__(self, op: Op, operands: Sequence[Any], session: object = None) -> list[Value]:
+        if not op.results:
+            raise InvalidModel("it has no outputs")
         results = as_list(
             super().__call__(op, list(map(stored, operands)) if self._on_stored else self._prepare(op, operands))
         )

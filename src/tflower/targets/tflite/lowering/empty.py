@@ -75,6 +75,11 @@ def multiply_nothing(x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value |
     return tf.Fill(tf.BroadcastArgs(rows, columns), blank(x.dtype))
 
 
+@RULES.on(tf.ConvolveTransposed)
+def spread_nothing(x: Value, filter: Value, output_shape: Value) -> Value | None:
+    return tf.Fill(output_shape, blank(x.dtype)) if _is_empty(x) else None
+
+
 @RULES.on(tf.PadV2)
 def pad_nothing(input: Value, paddings: Value, constant_values: Value) -> Value | None:
     if not _is_empty(input):

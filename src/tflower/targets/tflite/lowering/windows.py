@@ -29,8 +29,12 @@ RULES.on(tf.Convolve, tf.ConvolveTransposed, tf.PoolMax, tf.PoolAverage)(windows
 
 
 @RULES.on(tf.Convolve)
-def convolve_integers(x: Value, filter: Value, *, groups: int, op: Op) -> Value | None:
-    return windows.convolve_by_taps(x, filter, **op.attributes | {"groups": groups}) if x.dtype.is_integer else None
+def convolve_integers(
+    x: Value, filter: Value, *, strides: Ints, dilations: Ints, padding: str, groups: int
+) -> Value | None:
+    if not x.dtype.is_integer:
+        return None
+    return windows.convolve_by_taps(x, filter, strides=strides, dilations=dilations, padding=padding, groups=groups)
 
 
 @RULES.computes(tf.Convolve, takes=FLOAT)
