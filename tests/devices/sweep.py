@@ -25,6 +25,7 @@ from tflower import readers
 from tflower.api.model import Model
 
 UNPASSABLE = ("bfloat16", "uint16")  # to the early Python bindings
+WHOLE_MODEL = "within a thousandth of the largest output"  # rounding adds up over many layers
 VERSION = "import tflite_runtime; print(tflite_runtime.__version__)"
 
 
@@ -62,7 +63,7 @@ def models(paths):
     for path in paths:
         model = tflower.load(path)
         feed = feed_for(model.signature())
-        yield path, model, feed, list(tflower.run(model, feed).values()), 1e-3
+        yield path, model, feed, list(tflower.run(model, feed).values()), WHOLE_MODEL
 
 
 def release(text):
@@ -99,7 +100,10 @@ def with_infinities(found, wanted):
 def difference(pairs, tolerance):
     try:
         for found, wanted in pairs:
-            assert_matches(found, wanted, tolerance)
+            if tolerance is WHOLE_MODEL:
+                np.testing.assert_allclose(found, wanted, atol=np.abs(wanted).max() / 1000, strict=True)
+            else:
+                assert_matches(found, wanted, tolerance)
     except AssertionError as error:
         return " ".join(repr(error).split())
     return ""

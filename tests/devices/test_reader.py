@@ -323,7 +323,7 @@ def _first(model):
         (lambda m: setattr(m, "version", 2), "schema is version 2"),
         (lambda m: setattr(_first(m), "opcodeIndex", 99), "operator code 99"),
         (lambda m: setattr(_first(m), "inputs", [500, 1]), "tensor 500"),
-        (lambda m: setattr(_first(m), "inputs", [0]), "FULLY_CONNECTED at .* do not fit"),
+        (lambda m: setattr(_first(m), "inputs", [0]), "FULLY_CONNECTED at .* operand of rank 2"),
         (lambda m: m.subgraphs[0].operators.reverse(), "used before anything computes it"),
         (lambda m: setattr(m.operatorCodes[0], "builtinCode", 4000), "operator 4000 .* does not know"),
         (lambda m: setattr(m.subgraphs[0].tensors[_first(m).inputs[1]], "shape", [33, 70]), "needs 9240 bytes"),

@@ -143,7 +143,7 @@ LOWERINGS = {
     "empty_results": varied(MATRIX, lambda x, stop: tf.Tanh(x[:stop]), 0, 1),
     "reduce_nothing": varied(BATCH, lambda x, stop: tf.Prod(x[:, :stop], 1), 0, 2),
     "multiply_nothing": varied([None, 4], lambda x, n: x[:, :n] @ weights(n, 2), 0, 1),
-    "spread_nothing": varied(IMAGE, lambda x, stop: upsampled(x[..., :stop], 3, 2), 0, 1),
+    "spread_nothing": varied(IMAGE, lambda x, stop: upsampled(x[..., :stop], 1, 2), 0, 1),
     "pad_nothing": varied(BATCH, lambda x, stop: tf.Pad(x[:, :stop], [[1, 0], [0, 1]]), 0, 1),
     # emulation
     "magnitude_of_integer": by_dtype(MATRIX, abs, "int64", "int32"),

@@ -9,6 +9,7 @@ from tflower.ir import Location, Module, Op, Problem, Rules, legalize
 from tflower.options import ConvertOptions
 from tflower.passes.complex_parts import split_complex
 from tflower.passes.cse import merge_duplicates
+from tflower.passes.loops import chunk_loops
 from tflower.passes.strides import hoist_strides
 from tflower.targets.tflite import aliasing, floats, lowering, small_inputs, subgraphs, writer
 from tflower.targets.tflite.lowering import variables, xnnpack
@@ -16,9 +17,15 @@ from tflower.targets.tflite.lowering import variables, xnnpack
 if TYPE_CHECKING:
     from tflower.targets.tflite.profiles import Limits
 
+_LONGEST_AXIS = 2**31 - 1
+
 
 def lower(module: Module, options: ConvertOptions) -> list[Problem]:
+    if too_long := _size_problems(module):
+        return too_long
     hoist_strides(module)
+    if options.profile == "default":
+        chunk_loops(module)
     split_complex(module)
     in_float32 = floats.prepare(module, lowering.RULES, options.narrow_float64)
     rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
@@ -79,6 +86,15 @@ def _limits(options: ConvertOptions) -> Limits | None:
 
 def _is_legal(op: Op) -> bool:
     return op.definition.dialect == "tfl" or op.definition.is_constant
+
+
+def _size_problems(module: Module) -> list[Problem]:
+    return [
+        Problem(Location(name), f"{value.type} is too large for TFLite, whose dimensions end at {_LONGEST_AXIS:,}")
+        for function in module.signatures.values()
+        for name, value in function.inputs.items()
+        if max(value.type.sizes or [0]) > _LONGEST_AXIS
+    ]
 
 
 def _signature_problems(module: Module) -> list[Problem]:

@@ -85,7 +85,7 @@ def upsample_through_channels(
         return None
     stride, (*window, filters, depth) = strides[0], filter.tensor.shape
     is_even = not any(width % stride for width in window)
-    if strides[1] != stride or min(window) < stride or not (is_even or stride <= _LONGEST_UNEVEN_STRIDE):
+    if strides[1] != stride or not depth or min(window) < stride or not (is_even or stride <= _LONGEST_UNEVEN_STRIDE):
         return None
     trailing, crops = [], []
     for axis, width in enumerate(window):
