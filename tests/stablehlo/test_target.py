@@ -140,6 +140,25 @@ def test_a_window_larger_than_a_dynamic_image_gives_nothing(tmp_path):
     check("stablehlo", tmp_path, build, noise(1, 2, 5, 2), shapes=[[None, None, None, 2]])
 
 
+@pytest.mark.parametrize(("start", "step", "compare"), [(0, 2, tensorflow.less), (2, 2, tensorflow.less_equal)])
+def test_a_counter_with_long_steps(start, step, compare, tmp_path):
+    def build(x):
+        return tensorflow.while_loop(
+            lambda i, _: compare(i, tensorflow.size(x)), lambda i, y: [i + step, y * y], [start, x]
+        )
+
+    check("stablehlo", tmp_path, build, noise(1), shapes=[[None]], others=[[noise(5)]])
+
+
+def test_an_ordinary_loop_has_no_barrier(tmp_path):
+    module = module_of(
+        lambda x: tf.while_loop(lambda i, _: i < tf.Size(x), lambda i, y: [i + 1, y * y], [0, x]), [None]
+    )
+    text = text_of(module, tmp_path)
+    assert "while" in text
+    assert "optimization_barrier" not in text
+
+
 def test_strings_are_refused_with_advice(tmp_path):
     with pytest.raises(UnsupportedModel, match="--engine xla"):
         text_of(module_of(tf.StringLength, (2,), dtype=dtypes.string), tmp_path)

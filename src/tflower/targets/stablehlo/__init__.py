@@ -6,8 +6,8 @@ from tflower.dialects import tf
 from tflower.ir import Location, Module, Op, Problem, Rules, Type, Value, dtypes, legalize
 from tflower.options import ConvertOptions
 from tflower.passes import canonicalize, cse, state
-from tflower.targets.stablehlo import bounds, lowering, ops
-from tflower.targets.stablehlo.lowering.control_flow import align_types, keep_growing_loops
+from tflower.targets.stablehlo import barriers, bounds, lowering, ops
+from tflower.targets.stablehlo.lowering.control_flow import align_types
 from tflower.targets.stablehlo.randomness import make_random_state
 
 _EMPTY = Rules()
@@ -43,7 +43,8 @@ def lower_ops(module: Module) -> list[Problem]:
     problems = legalize(module, _RULES, _is_legal, "StableHLO")
     if not problems:
         cse.merge_duplicates(module)
-        keep_growing_loops(module)
+        barriers.keep_growing_loops(module)
+        barriers.hide_long_steps(module)
         align_types(module)
     # A constant is never the cause, unless a signature returns it.
     return [p for p in problems if p.op is None or p.op.definition is not tf.Const] or problems

@@ -10,7 +10,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import blank, i32, iota, length, take, trailing, zeros
 from tflower.dialects.tf.formulas import repeat
 from tflower.dialects.tf.support import ints, sizes
-from tflower.errors import Unsupported
+from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Op, Rules, Tensor, Type, Value, Values, const, dims, dtypes
 from tflower.targets import formulas
 from tflower.targets.onnx import ops
@@ -27,6 +27,12 @@ def look_up(keys: Value, *, vocabulary: Tensor, op: Op) -> Value | None:
         return None
     table = {"keys_strings": vocabulary.array().tolist(), "values_int64s": list(range(1, vocabulary.size + 1))}
     return i32(ops.LabelEncoder(keys, default_int64=0, types=[op.result.type], **table))
+
+
+def _one_string(operand: Value, what: str) -> bytes:
+    if operand.dtype is not dtypes.string or operand.type.size not in (1, None):
+        raise InvalidModel(f"its {what} must be one string, not {operand.type}")
+    return bytes(operand.require_constant(what).item())
 
 
 def _joined(head: Value, tail: Value, separator: str | bytes) -> Value:
@@ -56,7 +62,7 @@ def reduce_join(inputs: Value, reduction_indices: Value, *, keep_dims: bool, sep
 
 @RULES.on(tf.RegexFullMatch)
 def full_match(input: Value, pattern: Value) -> Value:
-    return ops.RegexFullMatch(input, pattern=pattern.require_constant("pattern").item())
+    return ops.RegexFullMatch(input, pattern=_one_string(pattern, "pattern"))
 
 
 @RULES.on(tf.AsString)
@@ -93,7 +99,7 @@ def _split(input: Value, marks: Sequence[bytes], keep_empty: bool, whole_counts:
 
 @RULES.on(tf.StringSplit)
 def split_on_bytes(input: Value, delimiter: Value, *, skip_empty: bool) -> Values:
-    marks = delimiter.require_constant("delimiter").item()
+    marks = _one_string(delimiter, "delimiter")
     if not marks or not marks.isascii():
         raise Unsupported("ONNX cannot take a string apart into bytes")
     return _split(input, [bytes([mark]) for mark in marks], keep_empty=not skip_empty, whole_counts=False)
@@ -104,7 +110,7 @@ def split_on_separator(input: Value, sep: Value, *, maxsplit: int) -> Values:
     """ONNX Runtime's own idea of whitespace is the space alone."""
     if not maxsplit:
         return _split(input, [], keep_empty=True, whole_counts=True)
-    if mark := sep.require_constant("separator").item():
+    if mark := _one_string(sep, "separator"):
         limit = {"maxsplit": maxsplit} if maxsplit > 0 else {}
         return _split(input, [mark], keep_empty=True, whole_counts=True, **limit)
     if maxsplit > 0:

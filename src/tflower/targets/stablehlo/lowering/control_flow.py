@@ -40,29 +40,6 @@ def while_(input: list[Value], *, op: Op) -> Values:
     return results
 
 
-def keep_growing_loops(module: Module) -> None:
-    """Make an output wait for each loop whose values may change shape.
-
-    Shape refinement gives a loop's results the shapes of its operands, and only objects afterwards, if the body
-    disagrees. Were the loop used for those shapes alone, it would be gone by then, and the shapes wrong.
-    """
-    for function in module.functions.values():
-        body = function.body
-        loops = [op.result for op in body if op.regions and any(map(_may_grow, (op, *op.walk())))]
-        if loops and body.results:
-            first, *others = body.results
-            with Builder.ahead_of(body.terminator):
-                tied = ops.build("optimization_barrier", [first, *loops], [each.type for each in (first, *loops)])
-            body.terminator.set_operands([tied[0], *others])
-
-
-def _may_grow(op: Op) -> bool:
-    if op.definition is not OPS["while"]:
-        return False
-    body = op.regions[1]
-    return any(before.shape != after.shape for before, after in zip(body.arguments, body.results, strict=True))
-
-
 def align_types(module: Module) -> None:
     """StableHLO wants one type where paths meet, so those that know more of a shape than the others forget it."""
     for op in module.walk():

@@ -8,6 +8,7 @@ from typing import Any
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import blank, i32, scalar
 from tflower.dialects.tf.support import Extent, axis_index, ints, one_int, product, static
+from tflower.errors import InvalidModel
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
 from tflower.targets.formulas import gather_whole, larger, smaller
 from tflower.targets.stablehlo import ops
@@ -84,6 +85,8 @@ def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op:
         if kind == "index":
             runs.append((0 if start is None else _from_front(start, whole), 1, 1))
             continue
+        if step == 0:
+            raise InvalidModel("its stride is 0")
         if not isinstance(step, int):
             input = tf.GatherV2(input, _positions(whole, start, stop, step), axis)
             whole, start, stop, step = ops.size(input, axis), None, None, 1
@@ -146,12 +149,19 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int, op: O
     )  # fmt: skip
 
 
+def _depth(indices: Value, tensor: Value) -> int:
+    depth = static(indices.shape[-1], "index depth")
+    if depth > tensor.rank:
+        raise InvalidModel(f"its indices have {depth} coordinates, for a tensor of rank {tensor.rank}")
+    return depth
+
+
 RULES.on(tf.GatherNd)(gather_whole)
 
 
 @RULES.on(tf.GatherNd)
 def gather_nd(params: Value, indices: Value, *, op: Op) -> Value:
-    picked = tuple(range(static(indices.shape[-1], "index depth")))
+    picked = tuple(range(_depth(indices, params)))
     if 0 in params.shape:
         shape = [*ops.extents(indices)[:-1], *ops.extents(params)[len(picked) :]]
         return ops.broadcast(blank(params.dtype), shape)
@@ -190,7 +200,7 @@ _SEGMENT_COMBINERS = {
 
 @RULES.on(*COMBINERS)
 def scatter_into(tensor: Value, indices: Value, updates: Value, *, op: Op) -> Value:
-    depth = static(indices.shape[-1], "index depth")
+    depth = _depth(indices, tensor)
     if op.definition is tf.TensorScatterUpdate and indices.type.size not in (0, depth):
         indices = _last_of_each(i32(indices), ops.extents(tensor)[:depth])
     return _scatter(tensor, indices, updates, COMBINERS[op.definition], depth)
@@ -207,7 +217,7 @@ def _last_of_each(indices: Value, shape: list[Extent]) -> Value:
 @RULES.on(tf.ScatterNd)
 def scatter_nd(indices: Value, updates: Value, shape: Value) -> Value:
     zeros = tf.BroadcastTo(blank(updates.dtype), shape)
-    return _scatter(zeros, indices, updates, "add", static(indices.shape[-1], "index depth"))
+    return _scatter(zeros, indices, updates, "add", _depth(indices, zeros))
 
 
 @RULES.on(*_SEGMENT_COMBINERS)
