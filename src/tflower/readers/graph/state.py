@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from tflower.dialects import tf
 from tflower.errors import InvalidModel, TflowerError
 from tflower.formats.tensorflow.checkpoint import UnreadableTensor
-from tflower.ir import Block, Builder, Effect, Op, Value, const, effect_of
+from tflower.ir import Block, Builder, Effect, Op, Value, const, dtypes, effect_of
 from tflower.readers.graph.model import Model
 from tflower.readers.graph.nodes import fits
 
@@ -87,7 +87,9 @@ def _answer(question: Op, filled: set[str | None]) -> None:
 def _checked_assignment(variable: Value, value: Value) -> str | None:
     """Returns the variable's name."""
     name, held, tensor = resource_name(variable.op) if variable.op else None, tf.held_type(variable), value.tensor
-    if held and tensor and held != value.type and (held.dtype is not value.dtype or not fits(held.sizes, tensor.shape)):
+    if held is None or held == value.type or value.dtype is dtypes.unknown:
+        return name
+    if held.dtype.name != value.dtype.name or (tensor and not fits(held.sizes, tensor.shape)):
         raise InvalidModel(f"variable {name!r} is {held}, but its stored value is {value.type}")
     return name
 
