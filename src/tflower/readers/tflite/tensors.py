@@ -16,7 +16,8 @@ from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, Type, dtyp
 from tflower.ir.dtypes import QuantizedType
 from tflower.ir.tensors import SMALL, pending
 
-_MOST_ELEMENTS = 2**31 - 1  # the runtime counts them in an int32
+_MOST_ELEMENTS = 2**35  # even if another dimension is 0, for which NumPy has a limit too
+_MOST_SPARSE_ELEMENTS = 2**31 - 1  # the runtime counts them in an int32
 _INDEX_CODES = {1: "i", 2: "H", 3: "B"}  # of the vectors in a sparse tensor
 
 
@@ -35,7 +36,8 @@ class Tensors:
         if (count and not entry.span[1] and entry.sparsity is None) or entry.is_variable:
             return None
         dtype = self._dtype(graph, entry)
-        if dtype.is_handle or count > _MOST_ELEMENTS * (1 if entry.sparsity else 16):
+        limit = _MOST_SPARSE_ELEMENTS if entry.sparsity else _MOST_ELEMENTS
+        if dtype.is_handle or math.prod(filter(None, entry.shape)) > limit:
             raise self._corrupt(entry, "cannot be a constant")
         if dtype is dtypes.string:
             return ArrayTensor(self._strings(entry, count).reshape(entry.shape))
