@@ -22,7 +22,7 @@ from tflower.quantize.weights import WeightStore
 from tflower.targets.tflite import aliasing
 
 # Where no op gets a fixed range, samples only serve for means and for the check, and a few dozen are as good as all.
-_FEWEST_RUN = 16
+_FEWEST_RUN = 32
 _RUN_WORK = 10**11  # multiplications
 
 

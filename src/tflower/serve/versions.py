@@ -25,7 +25,8 @@ from tflower.serve.signatures import Allowance, Signature
 from tflower.serve.status import Refusal, quoted
 
 DEFAULT_KEY = "serving_default"
-_MOST_WARMUP_REQUESTS = 1000
+_MOST_WARMUP_REQUESTS = 1000  # as in TensorFlow Serving
+_EXAMPLE_BYTES = 64  # that even an empty one takes as an object
 
 
 class Version:
@@ -107,7 +108,7 @@ class Version:
         if not examples:
             raise Refusal("Input is empty: it has no examples")
         signature.check_shape("inputs", [len(examples)])
-        self.allowance().spend("inputs", [len(examples)], 8 + len(context))
+        self.allowance().spend("inputs", [len(examples)], _EXAMPLE_BYTES + len(context))
         # Joined messages parse as one, in which the example's own features win.
         outputs = await self.run(key, {"inputs": np.array([context + example for example in examples], object)})
         return {name: outputs[name] for name in names}
