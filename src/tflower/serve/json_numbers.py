@@ -76,18 +76,18 @@ def _long_gaps(body: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _shape_of(text: bytes) -> list[int] | None:
-    """The first list at each depth gives a size, and must be its first item's brackets and commas, repeated."""
+    """The first list at each depth gives a size, and must repeat the brackets and commas of its first item."""
     skeleton = text.translate(None, _NUMERALS + _SPACES)
     rank = len(skeleton) - len(skeleton.lstrip(b"["))
     if not 0 < rank < MAX_RANK:  # a column of instances has one more axis
         return None
-    shape, item = list[int](), b""
+    shape, start, end = list[int](), rank, rank  # of the first item at this depth
     for depth in range(1, rank + 1):
-        first = skeleton[rank - depth : skeleton.find(b"]" * depth) + depth]
-        size = (len(first) - 1) // (len(item) + 1)
-        if size < 1 or first != b"[" + (item + b",") * (size - 1) + item + b"]":
+        closing = skeleton.find(b"]" * depth, end - depth + 1) + depth - 1
+        others, rest = divmod(closing - end, end - start + 1)
+        if others < 0 or rest or (others and skeleton[end:closing] != (b"," + skeleton[start:end]) * others):
             return None
-        shape.insert(0, size)
-        item = first
+        shape.insert(0, others + 1)
+        start, end = start - 1, closing + 1
     is_empty = shape[-1] == 1 and b"[]" in text.translate(None, _SPACES)  # which has the skeleton of one number
-    return shape if item == skeleton and not is_empty else None
+    return shape if end == len(skeleton) and not is_empty else None

@@ -60,7 +60,7 @@ def parse_prediction(body: bytes) -> dict[str, Any]:
 
 def _loaded(text: bytes) -> Any:
     """The protocol allows NaN and Infinity, which JSON and so the fast parser do not."""
-    if len(text) > _MOST_VALUES and sum(map(text.count, (b",", b"[", b"{"))) > _MOST_VALUES:
+    if len(text) > _MOST_VALUES and sum(map(text.count, (b",", b":", b"[", b"{"))) > _MOST_VALUES:
         raise Refusal(f"the request is past the limit of {_MOST_VALUES:,} JSON values outside even arrays of numbers")
     try:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from tflower.engines import Feed
 from tflower.ir import Array, DType, Type
 from tflower.serve.status import Refusal, quoted
+
+_MOST_NAMED = 5  # unknown inputs in one refusal
 
 
 class Signature(NamedTuple):
@@ -29,7 +32,8 @@ class Signature(NamedTuple):
 
     def check_names(self, names: Collection[str]) -> None:
         faults = [f"input {name!r} is missing" for name in self.inputs if not (name in names or name in self.defaults)]
-        faults += [f"{quoted(name)} is not an input" for name in sorted(names) if name not in self.inputs][:5]
+        unknown = heapq.nsmallest(_MOST_NAMED, (name for name in names if name not in self.inputs))
+        faults += [f"{quoted(name)} is not an input" for name in unknown]
         if faults:
             raise self.refusal("; ".join(faults))
 
