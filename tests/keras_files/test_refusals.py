@@ -89,7 +89,7 @@ def test_a_custom_class_in_an_h5_file_does_not_get_the_defaults_of_the_built_in(
 @pytest.mark.parametrize(
     "change, reason",
     [
-        ({"input_layers": [["z", 0, 0]]}, "and their connections"),
+        ({"input_layers": [["z", 0, 0]]}, "are not results of its layers"),
         ({"output_layers": [["y", 0, 1]]}, "'y' has no result number 1"),
         ({"output_layers": [["y", 0, -1]]}, "for a layer's result"),
         ({"output_layers": [3]}, "are not results of its layers"),

@@ -69,10 +69,7 @@ class Graph:
             layer = layers[spec.get("name") or spec["config"]["name"]]
             for number, node in enumerate(spec.get("inbound_nodes", ())):
                 self.calls[layer.name, number] = _call(layer, node)
-        self.outputs = _with_refs(model.config["output_layers"])
-        if not refs_in(self.outputs) or len(refs_in(self.outputs)) != len(flatten(self.outputs)):
-            raise InvalidModel(f"the outputs of {model.name!r} are not results of its layers")
-        inputs = flatten(_with_refs(model.config["input_layers"]))
+        inputs, self.outputs = flatten(_ends(model, "input", layers)), _ends(model, "output", layers)
         self.inputs = [Input(ref.layer, layers[ref.layer].config) for ref in inputs]
         if any(layer.kind in MODELS for layer in layers.values()):
             self._find_numbering(layers, model.generation)
@@ -218,6 +215,14 @@ def _call(layer: Layer, node: Any) -> Call:
     if isinstance(first, list) and len(first) == 1 and layer.kind not in _KEEP_SINGLE_LISTS:
         first = first[0]
     return Call(layer, [first], keywords)
+
+
+def _ends(model: Layer, side: str, layers: dict[str, Layer]) -> Any:
+    """The inputs or outputs, as a structure of Refs."""
+    ends = _with_refs(model.config.get(f"{side}_layers"))
+    if not flatten(ends) or not all(isinstance(end, Ref) and end.layer in layers for end in flatten(ends)):
+        raise InvalidModel(f"the {side}s of {model.name!r} are not results of its layers")
+    return ends
 
 
 def _is_size(size: Any) -> bool:
