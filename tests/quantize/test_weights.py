@@ -9,6 +9,7 @@ from tests.programs import module_of
 from tests.quantize.support import Quantized, convnet, dense, normal, relative
 from tflower import pipeline
 from tflower.dialects import tf
+from tflower.engines.litert import LiteRtEngine
 from tflower.ir import ArrayTensor, FileTensor, const, dtypes
 from tflower.ir.tensors import pending, transposed
 from tflower.options import ConvertOptions
@@ -34,6 +35,14 @@ def test_size_and_error(tmp_path, mode, stored, share, error):
     assert 0 < done.error() < error
     assert done.off_xnnpack() == []
     assert "outputs were not checked" in done.notes
+
+
+@pytest.mark.parametrize(("units", "stored"), [(3, "int8"), (4, "int4")])
+def test_a_narrow_int4_layer_runs_without_xnnpack(tmp_path, units, stored):
+    done, x = unchecked(lambda x: dense(x, units), (64, 512), tmp_path, "int4"), normal(64, 512)
+    _, (want,) = done.outputs([[x]])
+    assert stored in done.types
+    assert relative(LiteRtEngine(str(done.path), fast_kernels=False).run("main", {"in0": x})["out0"], want[0]) < 0.15
 
 
 def test_dynamic_depthwise_stays_on_xnnpack(tmp_path):

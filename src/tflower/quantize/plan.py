@@ -16,6 +16,7 @@ from tflower.quantize.stretches import Stretches
 
 FEWEST_WEIGHTS = 1024  # fewer save less room than their scales and extra ops take
 BLOCK = 32  # the int4 weights that share a scale; XNNPACK takes multiples of 32
+_FEWEST_INT4_UNITS = 4  # that LiteRT's own dense kernel takes
 # Quantizing a layer's input costs two passes over it. This many multiplications an element win that back.
 _DYNAMIC_REUSE = 48
 _FEWEST_CHANNELS = 16  # in and out, for a dynamic layer; with fewer, finding the ranges takes longer than it saves
@@ -132,7 +133,7 @@ def _weights_only(op: Op, mode: str, is_any_size: bool = False) -> list[Precisio
         ladder.insert(0, Precision.STORED)
     if is_layer(op) and _gains_from_dynamic(op, weights):
         ladder.insert(0, Precision.DYNAMIC)
-    is_dense = is_layer(op) and op.definition is tfl.fully_connected
+    is_dense = is_layer(op) and op.definition is tfl.fully_connected and weights.shape[0] >= _FEWEST_INT4_UNITS
     if mode == "int4" and (is_dense or is_lookup(op)) and weights.shape[1] % BLOCK == 0:
         ladder.insert(0, Precision.INT4)
     return ladder
