@@ -47,6 +47,7 @@ PROGRAMS = {
     "scan": lambda x: decayed(slices(x).scan(x[0], lambda last, row: (row, row - 2 * last))),
     "enumerate": lambda x: decayed(slices(x).enumerate().map(lambda i, row: row * tf.cast(i, tf.float32))),
     "endless batches": lambda x: decayed(slices(x).repeat().repeat().batch(3).take(4).map(lambda rows: rows[1])),
+    "skipped map": lambda x: decayed(slices(x).map(tf.square).skip(2)),
     "for": tf.autograph.to_graph(looped),
 }  # fmt: skip
 
@@ -57,6 +58,16 @@ def test_a_reduction_becomes_a_loop(name, tmp_path):
     tflower.convert(tmp_path, tmp_path / "model.tflite")
     for x in (X, X[:1]):
         np.testing.assert_allclose(tflower.run(tmp_path / "model.tflite", {"x": x})["y"], traced(x)["y"], rtol=1e-6)
+
+
+def test_skipped_elements_still_have_their_effects(tmp_path):
+    module = tf.Module()
+    module.count = tf.Variable(0.0)
+    numbered = lambda x: slices(x).map(lambda row: row * 0 + module.count.assign_add(1))  # noqa: E731
+    traced = exported(lambda x: decayed(numbered(x).skip(6)), tmp_path, module)
+    assert traced(X)["y"].numpy().tolist() == [7, 7]
+    with pytest.raises(TflowerError, match="Skip before mapping"):
+        tflower.load(tmp_path)
 
 
 def test_other_datasets_are_refused(tmp_path):

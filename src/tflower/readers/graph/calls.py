@@ -8,7 +8,7 @@ from functools import partial
 from tflower.dialects import tf
 from tflower.errors import InvalidModel
 from tflower.formats.tensorflow.tensors import read_dtype
-from tflower.ir import REGISTRY, Effect, SymbolRef, Type, Value, dtypes, region
+from tflower.ir import Effect, SymbolRef, Type, Value, dtypes, lookup, region
 from tflower.readers.graph.library import FunctionBody
 from tflower.readers.graph.nodes import Node
 from tflower.readers.graph.scope import CALL_BY_NAME, Scope, handles
@@ -21,7 +21,8 @@ def inline(scope: Scope, function: SymbolRef, path: str, arguments: Sequence[Val
     body = scope.body.library.function(function)
     if len(arguments) != sum(body.arguments.values()):
         raise InvalidModel(f"it passes {len(arguments)} arguments to {body.name!r}, which takes another number")
-    roots = [*[name for name, _ in body.results], *body.targets, *_unlisted_writers(body)]
+    # TensorFlow runs a function's stateful ops even when it lists none as a control output, as TF1's do not.
+    roots = [*[name for name, _ in body.results], *(body.targets or writers(body))]
     inner = Scope(scope.model, body, roots, f"{scope.prefix}{path}/", scope.depth + 1)
     inner.caller, start = scope, 0
     for name, count in body.arguments.items():
@@ -32,21 +33,13 @@ def inline(scope: Scope, function: SymbolRef, path: str, arguments: Sequence[Val
     return [inner.tensor(port) for port in body.results]
 
 
-def _unlisted_writers(body: FunctionBody) -> list[str]:
-    """TensorFlow runs a function's stateful ops even when it lists none as a control output, as TF1's do not."""
-    if not body.is_stateful or body.targets:
-        return []
-    writers = []
-    for name, proto in body.protos.items():
-        op = proto.op
-        definition = REGISTRY.get(f"tf.{op}")
-        if (
-            op in _STATEFUL_CONTROL
-            or op in body.library.functions
-            or (definition and definition.effect is Effect.WRITES)
-        ):
-            writers.append(name)
-    return writers
+def writers(body: FunctionBody) -> list[str]:
+    """The nodes that may change a variable or a table."""
+
+    def may_write(op: str) -> bool:
+        return op in _STATEFUL_CONTROL or op in body.library.functions or lookup(f"tf.{op}").effect is Effect.WRITES
+
+    return [name for name, proto in body.protos.items() if may_write(proto.op)] if body.is_stateful else []
 
 
 @handles(*CALLS, "BatchFunction")

@@ -11,7 +11,7 @@ from tflower.dialects.tf.support import sizes
 from tflower.errors import Unsupported
 from tflower.ir import Type, Value, const, dtypes, lookup
 from tflower.ir.dtypes import HandleType
-from tflower.readers.graph.calls import inline
+from tflower.readers.graph.calls import inline, writers
 from tflower.readers.graph.nodes import Node
 from tflower.readers.graph.scope import Scope, handles
 
@@ -32,6 +32,7 @@ class _Dataset(NamedTuple):
     step: Callable[[Value, Sequence[Value]], tuple[Sequence[Value], Sequence[Value]]]
     start: Sequence[Value] = ()
     takes_vectors: bool = False
+    has_effects: bool = False
 
 
 class _DatasetType(HandleType):
@@ -55,7 +56,9 @@ def _dataset(handle: Value) -> _Dataset:
 def _reordered(source: _Dataset, length: Value, place: Callable[[Value], Value]) -> _Dataset:
     if source.start:
         raise Unsupported("it skips, repeats or batches the elements of a scan", "Do that before the scan.")
-    return _Dataset(length, lambda index, _: source.step(place(index), ()), (), source.takes_vectors)
+    return _Dataset(
+        length, lambda index, _: source.step(place(index), ()), (), source.takes_vectors, source.has_effects
+    )
 
 
 def _length(count: Value) -> Value:
@@ -108,6 +111,8 @@ def _take(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
 @handles("SkipDataset")
 def _skip(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     source = _dataset(operands[0])
+    if source.has_effects:
+        raise Unsupported("it skips elements whose computation may change a variable", "Skip before mapping.")
     skipped = _bounded(operands[1], source.length)
     return _handle(scope, node, _reordered(source, source.length - skipped, lambda index: index + skipped))
 
@@ -142,7 +147,8 @@ def _zip(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
         return [x for element, _ in steps for x in element], [x for _, kept in steps for x in kept]
 
     length, start = tf.Min([each.length for each in sources], 0), [x for each in sources for x in each.start]
-    return _handle(scope, node, _Dataset(length, step, start, all(each.takes_vectors for each in sources)))
+    takes_vectors, has_effects = all(each.takes_vectors for each in sources), any(each.has_effects for each in sources)
+    return _handle(scope, node, _Dataset(length, step, start, takes_vectors, has_effects))
 
 
 @handles(*_MAPS, "ScanDataset")
@@ -156,7 +162,9 @@ def _map(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
         results = inline(scope, node.form["f"], node.name, [*carried[:count], *element, *captures])
         return results[count:], [*results[:count], *kept]
 
-    return _handle(scope, node, _Dataset(source.length, step, [*operands[1 : 1 + count], *source.start]))
+    start = [*operands[1 : 1 + count], *source.start]
+    has_effects = source.has_effects or bool(writers(scope.body.library.function(node.form["f"])))
+    return _handle(scope, node, _Dataset(source.length, step, start, has_effects=has_effects))
 
 
 @handles("ReduceDataset")
