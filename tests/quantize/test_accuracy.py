@@ -34,6 +34,18 @@ def test_only_the_sensitive_ops_are_widened(tmp_path, integer_only):
     assert not integer_only or ("int16" in done.types and "float32" not in done.types)
 
 
+def test_rough_int16_trials_have_the_error_of_the_real_kernels(tmp_path):
+    def model(x):
+        return dense(tf.Relu(dense(x, 64) + np.float32([3000] + [0] * 63))[:, 1:], 8)
+
+    outcome = Quantized.of(model, [(8, 64)], tmp_path, "int16x8", max_error=5).outcome
+    real, rough = (
+        measure(outcome.rewriter.build(outcome.plan, outcome.edges, is_rough), outcome.calibration.examples).worst
+        for is_rough in (False, True)
+    )
+    assert rough == pytest.approx(real, rel=0.05)
+
+
 def test_a_tighter_budget_holds_on_other_inputs(tmp_path):
     def model(x):
         for seed in range(4):

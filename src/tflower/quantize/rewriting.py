@@ -21,13 +21,14 @@ class Rewriter:
         self.module, self.ranges, self.weighted = module, ranges, weighted
         self.made: dict[Value, Value] = {}  # what each value of a signature's body became, the last time
 
-    def build(self, plan: Plan, edges: Edges) -> Module:
+    def build(self, plan: Plan, edges: Edges, is_rough: bool = False) -> Module:
+        """A rough module is only for trials: it has about the same error, and may run much faster."""
         plan, module = plan | self._variables(plan), Module()
         module.attributes = dict(self.module.attributes)
         for old in self.module.functions.values():
             new = module.add(Function(old.name))
             new.attributes = dict(old.attributes)
-            self._signature(Emitter(plan, self.ranges), old.body, new.body, edges)
+            self._signature(Emitter(plan, self.ranges, is_rough), old.body, new.body, edges)
         for op in reversed(module.walk()):
             if op.block is not None and is_dead(op):
                 op.erase()
@@ -111,17 +112,17 @@ class Rewriter:
         for block in op.regions:
             given = [value.dtype for value in operands[len(operands) - len(block.arguments) :]] if bits else None
             is_test = op.definition is tfl.while_ and block is op.regions[0]
-            regions.append(self._region(out.plan, block, given, results if bits and not is_test else None))
+            regions.append(self._region(out, block, given, results if bits and not is_test else None))
         typed = [value.type.with_dtype(dtype) for value, dtype in zip(op.results, results, strict=True)]
         new = Builder.current().create(op.definition, operands, dict(op.attributes), regions, typed)
         for old, result in zip(op.results, new.results, strict=True):
             out.define(old, result)
 
-    def _region(self, plan: Plan, old: Block, takes: list[DType] | None, gives: list[DType] | None) -> Block:
+    def _region(self, outer: Emitter, old: Block, takes: list[DType] | None, gives: list[DType] | None) -> Block:
         takes = takes or [value.dtype for value in old.arguments]
         gives = gives or [value.dtype for value in old.results]
         new = Block([value.type.with_dtype(dtype) for value, dtype in zip(old.arguments, takes, strict=True)])
-        out = Emitter(plan, self.ranges)
+        out = Emitter(outer.plan, self.ranges, outer.is_rough)
         with Builder(new) as builder:
             for argument, copy in zip(old.arguments, new.arguments, strict=True):
                 out.define(argument, copy)

@@ -66,10 +66,12 @@ class Judge:
         self, plan: Plan, effort: float = 1, edges: Edges | None = None, is_enough: Enough | None = None
     ) -> Errors:
         """Less `effort` is a rougher measurement, on fewer examples."""
-        slow = [op for op, precision in plan.items() if precision is Precision.INT16 and kernels.is_layer(op)]
-        cost = sum(self.work.values()) + _INT16_SLOWDOWN * sum(self.work[op] for op in slow)
-        examples = _some(self._examples, max(4 if effort == 1 else 2, int(effort * _WORK / (cost + 1))))
-        return measure(self.rewriter.build(plan, edges or self.edges), examples, is_enough)
+        is_rough, cost = effort < 1, sum(self.work.values()) + 1
+        if not is_rough:
+            slow = [op for op, precision in plan.items() if precision is Precision.INT16 and kernels.is_layer(op)]
+            cost += _INT16_SLOWDOWN * sum(self.work[op] for op in slow)
+        examples = _some(self._examples, max(2 if is_rough else 4, int(effort * _WORK / cost)))
+        return measure(self.rewriter.build(plan, edges or self.edges, is_rough), examples, is_enough)
 
 
 def best_form(forms: Iterator[Judge], max_error: float) -> tuple[Judge, Errors]:

@@ -42,9 +42,20 @@ class Weighted:
         return None if is_whole else kernels.LAYERS[layer.definition][1]
 
     def emit(self, out: Emitter, op: Op, precision: Precision) -> None:
-        if precision.bits:
+        if precision is Precision.INT16 and out.is_rough:
+            self._imitate_int16(out, op)
+        elif precision.bits:
             self._integer_layer(out, op, precision.bits)
-            return
+        else:
+            self._with_float_activations(out, op, precision, {})
+
+    def _imitate_int16(self, out: Emitter, op: Op) -> None:
+        """The same roundings around float arithmetic, which is some forty times as fast as the int16 kernels."""
+        x = kernels.layer_input(op)
+        self._with_float_activations(out, op, Precision.STORED, {x: converted(out.integer(x, 16), dtypes.float32)})
+        out.define(op.result, converted(out.native(op.result), out.result_type(op.result, 16)))
+
+    def _with_float_activations(self, out: Emitter, op: Op, precision: Precision, given: dict[Value, Value]) -> None:
         narrow = self.narrow(op, precision)
         weights = constant(narrow.tensor, narrow.dtype)
         if op.definition is tfl.gather:
@@ -52,7 +63,8 @@ class Weighted:
             return
         is_dynamic = precision in (Precision.DYNAMIC, Precision.INT4)
         weights = weights if is_dynamic else converted(weights, dtypes.float32)
-        operands = [weights if x.tensor is weights_of(op) else out.plain(x) for x in op.operands]
+        given = given | {x: weights for x in op.operands if x.tensor is weights_of(op)}
+        operands = [given[x] if x in given else out.plain(x) for x in op.operands]
         if kernels.is_layer(op) and (bias := self._bias(op, narrow)) is not None:
             operands[-1] = const(bias.astype(np.float32))
         if is_dynamic and op.definition is tfl.fully_connected:
