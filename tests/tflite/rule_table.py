@@ -49,7 +49,7 @@ def conv(x, *filter, stride=1, padding="SAME", groups=1):
 
 
 def upsampled(x, window, stride, spatial=2):
-    shape = [x.shape[0], *[size * stride for size in x.shape[1:-1]], 2]
+    shape = [tf.Shape(x)[0], *[size * stride for size in x.shape[1:-1]], 2]
     geometry = {"strides": (stride,) * spatial, "dilations": (1,) * spatial, "padding": "SAME"}
     return tf.ConvolveTransposed(x, weights(*[window] * spatial, 2, x.shape[-1]), shape, **geometry)
 
@@ -143,7 +143,7 @@ LOWERINGS = {
     "empty_results": varied(MATRIX, lambda x, stop: tf.Tanh(x[:stop]), 0, 1),
     "reduce_nothing": varied(BATCH, lambda x, stop: tf.Prod(x[:, :stop], 1), 0, 2),
     "multiply_nothing": varied([None, 4], lambda x, n: x[:, :n] @ weights(n, 2), 0, 1),
-    "spread_nothing": varied(IMAGE, lambda x, stop: upsampled(x[..., :stop], 1, 2), 0, 1),
+    "spread_nothing": varied([None, 4, 4, 8], lambda x, stop: upsampled(x[..., :stop], 1, 2), 0, 1),
     "pad_nothing": varied(BATCH, lambda x, stop: tf.Pad(x[:, :stop], [[1, 0], [0, 1]]), 0, 1),
     # emulation
     "magnitude_of_integer": by_dtype(MATRIX, abs, "int64", "int32"),
@@ -227,7 +227,7 @@ LOWERINGS = {
     ),
     "transpose": Row(MATRIX, lambda x: tf.Transpose(deep(x, 8), [7, 1, 2, 0, 4, 3, 6, 5])),
     "fill": varied(MATRIX, lambda x, part: tf.BroadcastTo(ints(x)[part], [2, 4]), (0, 0), 0),
-    "broadcast_to": Row(MATRIX, lambda x: tf.BroadcastTo(x, [2, 3, 4])),
+    "broadcast_to": Row(MATRIX, lambda x: tf.BroadcastTo(deep(x, 8), [2, 2, 1, 3, 1, 1, 2, 2, 3])),
     "range_": Row(BATCH, lambda x: tf.Range(const(1), tf.Size(x), 5)),
     "depth_blocks": varied(
         [1, 4, 4, 4], lambda x, order: tf.SpaceToDepth(x, block_size=2, data_format=order), "NHWC", "NCHW"

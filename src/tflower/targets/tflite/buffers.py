@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer import ALIGNMENT, FlatBuffer
@@ -88,7 +90,17 @@ def _is_quickly_had(tensor: Tensor) -> bool:
 
 
 def _blocks(tensor: Tensor) -> Iterable[Array]:
-    return [schema.pack_nibbles(tensor.array())] if tensor.dtype.bits == 4 else tensor.blocks()
+    return _packed_blocks(tensor) if tensor.dtype.bits == 4 else tensor.blocks()
+
+
+def _packed_blocks(tensor: Tensor) -> Iterator[Array]:
+    """Two elements a byte, so the last of an odd block waits for the next one."""
+    waiting = np.empty(0, np.int8)
+    for block in tensor.blocks():
+        levels = np.concatenate([waiting, block.reshape(-1)])
+        paired, waiting = np.split(levels, [len(levels) - len(levels) % 2])
+        yield schema.pack_nibbles(paired)
+    yield schema.pack_nibbles(waiting)
 
 
 def _stored_size(tensor: Tensor) -> int:

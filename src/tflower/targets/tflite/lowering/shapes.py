@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.support import product, sizes
 from tflower.ir import Array, DType, Op, Value, dtypes
 from tflower.targets.formulas import float_range
-from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, named, rank_of, vector
+from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of, vector
 
 RULES = Kernels()
-_TRANSPOSE_RANK, _SQUEEZE_RANK = 6, 8
+_TRANSPOSE_RANK, _SQUEEZE_RANK, _BROADCAST_RANK = 6, 8, 8
 
 
 @RULES.on(tf.Shape)
@@ -76,8 +78,19 @@ def fill(input: Value, shape: Value) -> Value | None:
 
 
 @RULES.moves(tf.BroadcastTo, takes=MOVABLE | named("bool complex64"))
-def broadcast_to(input: Value, shape: Value) -> Value:
-    return tfl.broadcast_to(input, vector(shape))
+def broadcast_to(input: Value, shape: Value, *, op: Op) -> Value:
+    if rank_of(op.result) <= _BROADCAST_RANK or input.type.shape is None:
+        return tfl.broadcast_to(input, vector(shape))
+
+    def stretched(length: Value, view: Value) -> Value:
+        before, _, after = sizes(view)
+        return tf.BroadcastTo(view, [before, length, after])
+
+    x = tf.Reshape(input, [*[1] * (op.result.rank - input.rank), *sizes(input)])
+    for axis, length in enumerate(op.result.shape):
+        if length != x.shape[axis]:
+            x = along_axis(x, axis, partial(stretched, i32(shape)[axis]))
+    return x
 
 
 RULES.on(tf.Range)(float_range)
