@@ -14,6 +14,8 @@ from ai_edge_litert.interpreter import Interpreter
 import tflower
 from tests.ops.table import noise
 from tests.oracle import assert_matches
+from tests.programs import module_of
+from tflower.engines.feeds import trial_feeds
 
 IMAGES = noise(3, 24, 24, 1, low=0, high=1)
 
@@ -118,6 +120,11 @@ def test_verify_takes_a_file_that_tensorflow_quantized(example, tmp_path):
     assert tflower.verify(example, tmp_path / "m.tflite", {"image": samples[0]}, max_error=0.1)["serving_default"] > 0
     with pytest.raises(tflower.Mismatch, match="relative RMS error"):
         tflower.verify(example, tmp_path / "m.tflite", {"image": samples[0]}, max_error=1e-6)
+
+
+def test_made_up_inputs_stay_small_with_many_dynamic_dimensions():
+    function = module_of(lambda x: x + 1, [None] * 6).signatures["main"]
+    assert [feed["in0"].shape[:2] for feed in trial_feeds(function)] == [(2, 9), (1, 9), (1, 1)]
 
 
 def test_a_made_up_update_has_the_shape_of_its_variable(tmp_path):

@@ -18,6 +18,7 @@ from tflower.ir.module import SKIPPED_GRADIENTS
 from tflower.options import ReadOptions, Sizes
 
 Names = str | Iterable[str]
+_TENSORS_SHOWN = 12
 
 
 class Reading(TypedDict, total=False):
@@ -88,8 +89,12 @@ class Signature:
         return self._model.engine.run(self.key, checked_feed(self.inputs, arrays))
 
     def __repr__(self) -> str:
-        inputs, outputs = (", ".join(f"{n}: {t}" for n, t in side.items()) for side in (self.inputs, self.outputs))
-        return f"{self.key}({inputs}) -> ({outputs})"
+        return f"{self.key}({_listed(self.inputs)}) -> ({_listed(self.outputs)})"
+
+
+def _listed(types: Mapping[str, Type]) -> str:
+    shown = [f"{name}: {type}" for name, type in list(types.items())[:_TENSORS_SHOWN]]
+    return ", ".join(shown) + f" and {len(types) - len(shown)} more" * (len(types) > len(shown))
 
 
 def load(path: StrPath, *, engine: str = "numpy", devices: int = 1, **reading: Unpack[Reading]) -> Model:

@@ -17,6 +17,7 @@ from tflower.ir.builder import as_array
 
 FeedLike = Mapping[str, Any] | StrPath
 _TRIAL_SIZES = [(2, 32), (1, 224), (1, 1)]  # for a dynamic first dimension, and for any other
+_MOST_GUESSED = 224 * 224  # the product of those others, however many an input has
 
 
 class BadFeed(TflowerError):
@@ -94,6 +95,7 @@ def trial_feeds(function: Function) -> Iterator[dict[str, Array]]:
 
 def _made_up(value: Value, first: int, other: int, rng: np.random.Generator) -> Array:
     sizes = _likely_sizes(value)
+    other = min(other, round(_MOST_GUESSED ** (1 / max(1, sizes[1:].count(-1)))))
     shape = [size if size >= 0 else other if axis else first for axis, size in enumerate(sizes)]
     if value.dtype is dtypes.string:
         return np.full(shape, b"1", object)

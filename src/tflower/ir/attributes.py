@@ -22,6 +22,11 @@ class SymbolRef(NamedTuple):
     attributes: tuple[tuple[str, Any], ...] = ()
 
 
+def as_bytes(text: str | bytes) -> bytes:
+    """A string attribute as the bytes that it was read from."""
+    return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+
+
 def frozen(value: Any) -> Hashable:
     """A hashable form of an attribute value, or of a whole attribute dictionary."""
     if isinstance(value, Mapping):

@@ -92,10 +92,10 @@ class QuantizedType(DType):
         return self.storage, self.axis, self.block_size, self.scale.tobytes(), self.zero_point.tobytes()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, QuantizedType) and self._key == other._key
+        return self is other or (isinstance(other, QuantizedType) and self._key == other._key)
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return hash((self.storage, self.scale.shape, self.scale.flat[:8].tobytes()))  # `_key` copies every scale
 
 
 float16 = DType("float16", "float", 16)
