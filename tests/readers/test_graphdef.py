@@ -140,6 +140,7 @@ def test_all_refusals_are_reported_together_and_only_if_needed(tmp_path):
         ([node("y", "Neg", "gone", T=FLOAT)], "node 'gone', which it lacks"),
         ([node("y", "Neg", "x:1", T=FLOAT)], "Neg at 'y': it reads output 1 of 'x'"),
         ([node("y", "Neg", "x", "x", T=FLOAT)], "Neg at 'y': it has 2 inputs"),
+        ([node("y", "Squeeze", "x", squeeze_dims="list { i: 0 f: 1 }")], "values of several kinds"),
         ([node("y", "If")], "If at 'y': it has 0 inputs, but takes 1"),
         ([node("y", "Neg", "x"), node("y", "Abs", "x")], "two nodes are named 'y'"),
         ([node("y", "MatMul", "x", "x", T=FLOAT)], "MatMul at 'y'"),

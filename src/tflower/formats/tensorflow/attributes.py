@@ -37,7 +37,9 @@ def read_attribute(value: pb.AttrValue, bindings: Mapping[str, Any] = {}, path: 
     if field is None:  # how early producers wrote an empty list
         return ()
     if field == "list":
-        return tuple([_read(field.name, item, bindings) for field, items in value.list.ListFields() for item in items])
+        if len(lists := value.list.ListFields()) > 1:
+            raise InvalidModel("an attribute lists values of several kinds")
+        return tuple([_read(field.name, item, bindings) for field, items in lists for item in items])
     return _read(field, getattr(value, field), bindings)
 
 
