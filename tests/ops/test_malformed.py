@@ -27,6 +27,8 @@ def table():
         (None, lambda x: tf.Split(10**9, x, num_split=2), "out of range"),
         ([2, 3], lambda x: tf.SplitV(x, [1, 1], 1, num_split=2), "not the sizes of 2 parts"),
         ([2, 3], lambda x: tf.ConcatV2([], 0), "operands is empty"),
+        ([2, 3], lambda x: tf.ConcatV2([x, x], const(1.0)), "an integer"),
+        ([2, 3], lambda x: tf.Reshape(x, const([1.5, 4.0])), "needs integers"),
         ([2, 3], lambda x: tf.AddN([]), "operands is empty"),
         ([2, 3], lambda x: tf.TopKV2(x, [1, 1]), "one number"),
         ([2, 3], lambda x: tf.Range(0, [1, 2], 1), "one number"),

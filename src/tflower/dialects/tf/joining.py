@@ -13,13 +13,14 @@ from tflower.dialects.tf.support import (
     axis_index,
     first_of,
     fresh_shape,
+    known_ints,
     one_int,
     same_elements,
     shape_of_rank,
     sizes,
 )
 from tflower.errors import InvalidModel, UnknownRank
-from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, elements, primitive
+from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, primitive
 from tflower.ir.types import MAX_RANK, narrowest
 
 
@@ -128,7 +129,7 @@ def _pieces(value: Value, axis: int, lengths: list[Extent]) -> list[Value]:
 
 @primitive(evaluate=lambda input, multiples: np.tile(input, [int(count) for count in multiples]), symbolic=True)
 def Tile(input: Value, multiples: Index) -> Type:
-    counts = elements(multiples)
+    counts = known_ints(multiples)
     if counts is None:
         return Type(input.dtype, fresh_shape(input.rank))
     if any(isinstance(count, int) and count < 0 for count in counts):
@@ -138,7 +139,7 @@ def Tile(input: Value, multiples: Index) -> Type:
 
 
 def _padded_type(input: Value, paddings: Value) -> Type:
-    amounts = elements(paddings)
+    amounts = known_ints(paddings)
     if amounts is None:
         return Type(input.dtype, fresh_shape(input.rank))
     if amounts.size and amounts.shape[1:] != (2,):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from tflower.dialects.tf.support import known_ints
 from tflower.errors import InvalidModel
-from tflower.ir import Array, Dim, DType, Type, Value, dims, dtypes, elements
+from tflower.ir import Array, Dim, DType, Type, Value, dims, dtypes
 from tflower.ir.dtypes import HandleType
 
 # The sizes that all elements share. None is a size that is unknown or varies, or as a whole, such a rank.
@@ -95,7 +96,7 @@ def list_type(handle: Value, element: DType = dtypes.unknown) -> ListType:
 
 def outline_from(element_shape: Value) -> Outline:
     """What an `element_shape` operand says. A scalar is an unknown rank, and -1 an unknown size."""
-    known = elements(element_shape)
+    known = known_ints(element_shape)
     if known is None or known.ndim == 0:
         return None
     return tuple(None if isinstance(size, int) and size < 0 else size for size in known.flat)
@@ -112,7 +113,7 @@ def read_outline(handle: Value, element_shape: Value) -> Outline:
 
 
 def count_from(scalar: Value) -> Dim | None:
-    known = elements(scalar)
+    known = known_ints(scalar)
     return None if known is None or known.size != 1 else known.item()
 
 

@@ -13,6 +13,7 @@ from tflower.dialects.tf.support import (
     axis_index,
     fresh_shape,
     ints,
+    known_ints,
     one_int,
     require_scalars,
     same_elements,
@@ -21,21 +22,7 @@ from tflower.dialects.tf.support import (
     sizes,
 )
 from tflower.errors import InvalidModel
-from tflower.ir import (
-    Array,
-    DType,
-    Index,
-    PartialShape,
-    Tensor,
-    Type,
-    Value,
-    composite,
-    const,
-    dims,
-    dtypes,
-    elements,
-    primitive,
-)
+from tflower.ir import Array, DType, Index, PartialShape, Tensor, Type, Value, composite, const, dims, dtypes, primitive
 from tflower.ir.tensors import transposed
 from tflower.ir.types import narrowest
 
@@ -124,7 +111,7 @@ def _reshape(tensor: Array, shape: Array) -> Array:
 
 @primitive(rearrange=same_elements, evaluate=_reshape, symbolic=True)
 def Reshape(tensor: Value, shape: Index) -> Type:
-    known = elements(shape)
+    known = known_ints(shape)
     if known is None:
         return Type(tensor.dtype)
     wanted: list[Any] = list(known.flat)

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import fresh_shape, shape_of_rank
+from tflower.dialects.tf.support import fresh_shape, known_ints, shape_of_rank
 from tflower.errors import InvalidModel
-from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, dims, dtypes, elements, primitive
+from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, dims, dtypes, primitive
 
 _OPEN = object()  # a bound that is left out; None is one that is not known
 
 
 @primitive(symbolic=True)
 def Slice(input: Value, begin: Index, size: Index) -> Type:
-    starts, lengths = elements(begin), elements(size)
+    starts, lengths = known_ints(begin), known_ints(size)
     if starts is None or lengths is None:
         return Type(input.dtype, fresh_shape(input.rank))
     if not starts.shape == lengths.shape == (starts.size,):
@@ -89,7 +89,7 @@ def StridedSlice(
     shrink_axis_mask: int = 0,
     op: Op,
 ) -> Type:
-    starts, stops, steps = elements(begin), elements(end), elements(strides)
+    starts, stops, steps = known_ints(begin), known_ints(end), known_ints(strides)
     if starts is None or stops is None or steps is None:
         return Type(input.dtype)
     if not starts.shape == stops.shape == steps.shape == (starts.size,):

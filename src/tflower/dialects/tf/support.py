@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Dim, Dims, Op, Tensor, Type, Value, dims, elements
+from tflower.ir import Array, Dim, Dims, Op, Tensor, Type, Value, dims, elements
 from tflower.ir.tensors import reshaped
 from tflower.ir.types import MAX_RANK, broadcast_shapes
 
@@ -37,8 +37,8 @@ def broadcast_type(x: Value, y: Value) -> Type:
 
 def axis_index(axis: Any, rank: int) -> int:
     """An axis counted from the front."""
-    if axis is None:  # the `item` of a constant that is not one number
-        raise InvalidModel("its axis must be one number")
+    if not isinstance(axis, int | np.integer):  # the `item` of a constant of several elements is None
+        raise InvalidModel("its axis must be one number, and an integer")
     if not -rank <= axis < rank:
         raise InvalidModel(f"axis {axis} is out of range for rank {rank}")
     return int(axis) % rank
@@ -48,8 +48,20 @@ def ints(value: Value, what: str) -> list[int]:
     """The elements of an operand that has to be constant."""
     if (value.type.size or 0) > MAX_INTS:
         raise InvalidModel(f"its {what} has more than {MAX_INTS:,} elements")
+    _require_integers(value)
     found: list[int] = value.require_constant(what).ravel().tolist()
     return found
+
+
+def known_ints(value: Value) -> Array | None:
+    """What `elements` knows of an operand that holds sizes or positions."""
+    _require_integers(value)
+    return elements(value)
+
+
+def _require_integers(value: Value) -> None:
+    if not value.dtype.is_integer:
+        raise InvalidModel(f"it needs integers, not {value.type}")
 
 
 def one_int(value: Value, what: str) -> int:
@@ -89,7 +101,7 @@ def index_depth(indices: Value, rank: int) -> int:
 
 def shape_from(vector: Value) -> Dims | None:
     """The shape that an integer vector describes, as far as it is known."""
-    known = elements(vector)
+    known = known_ints(vector)
     if known is None:
         return None
     if any(isinstance(size, int) and size < 0 for size in known.flat):

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, iota, trailing
+from tflower.dialects.tf.extents import i32, iota, length, trailing
 from tflower.dialects.tf.formulas import anywhere
-from tflower.dialects.tf.support import sizes
 from tflower.ir import Value, const
 
 
@@ -44,14 +43,14 @@ def apply_rule(
         rule(*variables, grad, *settings)
         return
     state = [variable.read() for variable in variables]
-    updated = _on_rows(lambda *slots: rule(*slots, grad, *settings), state, i32(indices))
+    updated = _on_rows(lambda *slots: rule(*slots, grad, *settings), state, i32(tf.with_rank(indices, 1)))
     for variable, new in zip(variables, updated, strict=True):
         variable.write(new)
 
 
 def _on_rows(rule: Callable[..., None], state: list[Value], indices: Value) -> list[Value]:
     """A row that is named twice takes two steps, so each round does the first that each row still waits for."""
-    count, rows = sizes(indices)[0], sizes(state[0])[0]
+    count, rows = length(indices), length(state[0])
     positions = iota(count)
 
     def one_round(waiting: Value, *state: Value) -> list[Value]:
