@@ -46,6 +46,20 @@ def test_a_mean_of_uint64_past_the_sign_bit(target, tmp_path):
     check(target, tmp_path, lambda x: tf.reduce_mean(x, 1), np.uint64([[2**63, 2**63 - 4], [1, 4]]))
 
 
+def test_the_integer_mean_of_nothing(target, tmp_path):
+    check(target, tmp_path, lambda x: tf.reduce_mean(x, 1), np.zeros((3, 0), "int32"), shapes=[[3, None]])
+
+
+@pytest.mark.parametrize("shape", [(0, 4, 4, 2), (1, 4, 4, 0), (1, 0, 4, 2)])
+def test_pools_of_nothing(target, shape, tmp_path):
+    check(
+        target,
+        tmp_path,
+        lambda x: [pool(x, 2, 2, "SAME") for pool in (tf.nn.max_pool2d, tf.nn.avg_pool2d)],
+        noise(*shape),
+    )
+
+
 def test_the_top_none(target, tmp_path):
     check(target, tmp_path, lambda x: tf.math.top_k(x, 0), noise(2, 3), shapes=[[None, 3]])
 

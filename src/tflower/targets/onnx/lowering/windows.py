@@ -33,8 +33,8 @@ def _padding_attribute(image: Sequence[Dim], window: Ints, strides: Ints, paddin
 
 
 def _is_empty(op: Op) -> bool:
-    """The kernels fail or crash on an image without pixels, and on a window that is larger than the image."""
-    return any(0 in (value.type.shape or ())[1:] for value in (op.operands[0], op.result))
+    """The kernels fail or crash on an empty input, and on a window that is larger than the image."""
+    return any(0 in (value.type.shape or ()) for value in (op.operands[0], op.result))
 
 
 def _weights(filter: Value) -> Value:

@@ -11,7 +11,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.support import axis_index, ints, product
 from tflower.ir import ArrayTensor, DType, Op, Rules, Type, Value, Values, const, dtypes, region
-from tflower.targets.formulas import reduced_shape
+from tflower.targets.formulas import larger, reduced_shape
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()
@@ -67,7 +67,8 @@ def reduction(input: Value, reduction_indices: Value, *, op: Op) -> Value:
 def mean(input: Value, reduction_indices: Value, *, op: Op) -> Value:
     axes = _axes(input, reduction_indices)
     wide = {"int": dtypes.int64, "uint": dtypes.uint64}.get(input.dtype.kind) or float_accumulator(input.dtype)
-    count = tf.cast(i32(product([ops.size(input, axis) for axis in axes])), wide)
+    count = product([ops.size(input, axis) for axis in axes])
+    count = tf.cast(i32(larger(count, 1) if wide.is_integer else count), wide)  # the integer mean of nothing is 0
     return _kept(_reduce(tf.cast(input, wide), "add", axes) / count, input, axes, op)
 
 
