@@ -166,8 +166,9 @@ def quantized_axis_moves(input: Operand, perm: Operand, *, result: Operand) -> N
 
 
 @verifies("prelu")
-def alpha_lacks_the_batch(input: Operand, alpha: Operand) -> None:
-    if input.type.size is not None and alpha.type.size is not None:
+def alpha_lacks_the_batch(input: Operand, alpha: Operand, *, context: Context) -> None:
+    """The kernel broadcasts any `alpha`, which the converter makes use of."""
+    if not context.is_model and input.type.size is not None and alpha.type.size is not None:
         need(alpha.rank == (input.rank or 0) - 1, f"the rank of {alpha:t} must be one less than that of {input:t}")
 
 

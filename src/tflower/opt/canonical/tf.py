@@ -13,6 +13,14 @@ RULES.by_root = {root: [rule for rule in rules if rule is not root.body] for roo
 del RULES.by_root[tf.Identity]  # in a graph it may hold a name, or copy to another device
 RULES.expand(tf.Concat, tf.ShapeN, tf.Square, tf.Gather)
 
+COPIES = Rules()  # these remove the ops that only hand a tensor on, for passes after which names no longer matter
+COPIES.expand(tf.IdentityN, tf.Snapshot, tf.StopGradient, tf.PreventGradient, tf.CheckNumerics)
+
+
+@COPIES.on(tf.Identity)
+def drop_identity(input: Value) -> Value:
+    return input
+
 
 @RULES.on(tf.Add)
 def add_numbers(x: Value, y: Value) -> Value | None:

@@ -9,16 +9,10 @@ from tflower.opt.canonical import tf as canonical
 from tflower.opt.diagnostics import Diagnostic
 
 _OWN = Rules()
-_OWN.expand(tf.IdentityN, tf.Snapshot, tf.StopGradient, tf.PreventGradient, tf.CheckNumerics)
 
 
 def run(module: Module) -> list[Diagnostic]:
-    return rewrite_functions(module, Rules(_OWN, canonical.RULES))
-
-
-@_OWN.on(tf.Identity)
-def drop_identity(input: Value) -> Value:
-    return input
+    return rewrite_functions(module, Rules(_OWN, canonical.COPIES, canonical.RULES))
 
 
 @_OWN.on(tf.Reshape)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.stablehlo import OPS
-from tflower.ir import Module, Op, lookup
+from tflower.ir import Module, Op, Rules, lookup
 from tflower.ir.text.attribute_printer import same_type, tensor_type
 from tflower.ir.text.attributes import Struct
 from tflower.ir.text.dialect import dialect_named
 from tflower.opt.adapter import lower_functions
+from tflower.opt.canonical.tf import COPIES
 from tflower.opt.diagnostics import Diagnostic
 from tflower.targets.stablehlo import lowering
 from tflower.targets.stablehlo.lowering.control_flow import align_types
@@ -18,7 +19,7 @@ IGNORED_OPTIONS = ("legalize-chlo",)  # the rules make no CHLO
 
 
 def run(module: Module) -> list[Diagnostic]:
-    warnings = lower_functions(module, lowering.RULES, "StableHLO")
+    warnings = lower_functions(module, Rules(COPIES, lowering.RULES), "StableHLO")
     align_types(module)
     dialect_named("mhlo")  # which defines its constant and its terminator
     for op in module.walk():
