@@ -51,6 +51,29 @@ def test_the_runtime_form_runs(opt, n, factor):
     assert found.tolist() == [factor, -2 * factor] and text == b"done"
 
 
+def test_constants_of_any_bytes_and_tensor_lists_run(opt):
+    text = r"""func.func @main(%x: tensor<3x2xf32>)
+        -> (tensor<2x!tf_type.qint8>, tensor<!tf_type.string>, tensor<i32>) {
+      %levels = "tf.Const"() {value = dense<[-100, 7]> : tensor<2x!tf_type.qint8>} : () -> tensor<2x!tf_type.qint8>
+      %bytes = "tf.Const"() {value = dense<"\FF"> : tensor<!tf_type.string>} : () -> tensor<!tf_type.string>
+      %shape = "tf.Const"() {value = dense<2> : tensor<1xi32>} : () -> tensor<1xi32>
+      %list = "tf.TensorListFromTensor"(%x, %shape) : (tensor<3x2xf32>, tensor<1xi32>) -> tensor<!tf_type.variant>
+      %length = "tf.TensorListLength"(%list) : (tensor<!tf_type.variant>) -> tensor<i32>
+      return %levels, %bytes, %length : tensor<2x!tf_type.qint8>, tensor<!tf_type.string>, tensor<i32>
+    }"""
+    _, *results = evaluated(rewritten(opt, text, TO_RUNTIME), "chain", np.zeros((3, 2), "f"))
+    assert [each.tolist() for each in results] == [[-100, 7], b"\xff", 3]
+
+
+def test_an_effect_deep_in_calls_keeps_its_place(opt):
+    call = 'func.func private @{}() {{ "tf.PartitionedCall"() {{f = @{}}} : () -> ()\n return }}'.format
+    text = call("outer", "inner") + call("inner", "effect") + call("idle", "idle")
+    text += 'func.func private @effect() { "tf.Unknown"() : () -> ()\n return }'
+    functions = parse(rewritten(opt, text, TO_RUNTIME), infer=False).functions
+    ends = {name: functions[name].body.results[0].op.definition.name for name in ("outer", "idle")}
+    assert ends == {"outer": "tfrt.call", "idle": "tfrt.merge.chains"}
+
+
 def test_each_effect_waits_for_the_last(opt):
     main = parse(rewritten(opt, PROGRAM, TO_RUNTIME), infer=False).functions["main"]
     _, assign, read = ops_named(main, "tfrt_fallback_async.executeop.seq")

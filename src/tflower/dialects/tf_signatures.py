@@ -19,6 +19,8 @@ from tflower.ir.text.types import subtypes, without_reference
 
 T = TypeVar("T")
 
+_ALSO_DERIVED = {"VarHandleOp": ("dtype", "shape"), "OptionalGetValue": ("output_shapes",)}  # from their results
+
 
 class Declaration(NamedTuple):
     traits: list[str]  # pure, same_type, same_dtype, same_shape, broadcasts
@@ -47,7 +49,7 @@ def derived_names(name: str) -> frozenset[str]:
     if signature is None:
         return frozenset()
     names = {key for each in (*signature.inputs, *signature.outputs) for key in (each.type, each.length) if key}
-    names |= {"dtype", "shape"} if name == "VarHandleOp" else set()
+    names.update(_ALSO_DERIVED.get(name, ()))
     return frozenset(names.difference(declared.own if declared else ()))
 
 
@@ -106,4 +108,6 @@ def implied(op: Op, attributes: Mapping[str, Any]) -> dict[str, Any]:
     if op.definition.short_name == "VarHandleOp" and op.results:
         for variable in subtypes(op.result.dtype)[:1]:
             values |= {"dtype": variable.dtype, "shape": PartialShape(variable.sizes)}
+    if op.definition.short_name == "OptionalGetValue":
+        values["output_shapes"] = tuple(PartialShape(result.type.sizes) for result in op.results)
     return values

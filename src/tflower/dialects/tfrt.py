@@ -31,6 +31,7 @@ from tflower.ir import (
     dtypes,
     lookup,
 )
+from tflower.ir.attributes import as_bytes
 from tflower.ir.evaluator import compute
 from tflower.ir.text.attribute_parser import AttributeParser
 from tflower.ir.text.attribute_printer import AttributePrinter
@@ -101,14 +102,14 @@ def _constant(operands: list[Any], *, op: Op) -> Any:
 
 @_kernel("tfrt_fallback_async.const_string_tensor")
 def _strings(operands: list[Any], *, op: Op) -> Any:
-    return np.array([each.encode(errors="surrogateescape") for each in op["value"]], object).reshape(op["shape"])
+    return np.array(list(map(as_bytes, op["value"])), object).reshape(op["shape"])
 
 
 @_kernel("tfrt_fallback_async.const_tensor_proto")
 def _decoded(operands: list[Any], *, op: Op) -> Any:
     from tflower.formats.tensorflow import tensorflow_pb2, tensors
 
-    data = op["tensor_proto"].encode(errors="surrogateescape")
+    data = as_bytes(op["tensor_proto"])
     return tensors.read_tensor(tensorflow_pb2.TensorProto.FromString(data)).array()
 
 

@@ -13,7 +13,7 @@ from tflower.ir.rewrite import is_dead
 from tflower.ir.text.inference import sharpen
 from tflower.ir.text.types import Opaque, OtherType, Reference
 from tflower.opt.diagnostics import Diagnostic, warning
-from tflower.opt.editing import add_defaults, cast_operands
+from tflower.opt.editing import cast_operands, spell_in_full
 
 _MOST_SPLAT_ELEMENTS = 1 << 22  # folding would turn a few characters into that many elements
 _OWN_DIALECTS = ("tf", "tfl", "tflower")  # those that the converter builds
@@ -79,7 +79,7 @@ def as_a_model(module: Module, is_shielded: Callable[[Op], bool] = lambda op: Fa
             if op in expected:
                 cast_operands(op, expected[op])
             elif op not in old and not op.definition.is_constant:
-                add_defaults(op)
+                spell_in_full(op)
                 if id(op.location) in devices and op.definition.dialect != "tfl":
                     op.attributes.setdefault("device", devices[id(op.location)])
 

@@ -9,10 +9,7 @@ from google.protobuf.message import DecodeError
 
 from tflower.errors import InvalidModel
 from tflower.ir import Op
-
-
-def as_bytes(text: str | bytes) -> bytes:
-    return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+from tflower.ir.attributes import as_bytes
 
 
 def required(op: Op, name: str, kind: type, items: type | None = None) -> Any:

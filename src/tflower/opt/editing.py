@@ -23,8 +23,10 @@ def make(name: str, operands: Sequence[Value] = (), types: Sequence[Type] = (), 
     return op
 
 
-def add_defaults(op: Op) -> None:
-    """As MLIR does, give an op that was built the attributes that it has by default."""
+def spell_in_full(op: Op) -> None:
+    """Spell an op that a rule built as MLIR's `tf` dialect does: with the attributes that it has by default."""
+    if op.definition is tf.Abs and op.operands[0].dtype.kind == "complex":  # the converter's own takes these too
+        op.definition, op.attributes = tf.ComplexAbs, {"Tout": op.result.dtype}
     if op.definition.dialect == "tf" and (declared := declaration(op.definition.short_name)):
         op.attributes = {k: v for k, v in op.definition.schema.defaults.items() if k in declared.own} | op.attributes
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from tflower.dialects import tf
 from tflower.errors import InvalidModel
 from tflower.ir import Block, Builder, Function, Module, Op
 from tflower.ir.module import Return
 from tflower.ir.text.dialect import types_of
-from tflower.opt.editing import add_defaults, cast, replace, working_on
+from tflower.opt.editing import cast, replace, spell_in_full, working_on
 from tflower.opt.hlo_idioms import recognized
 from tflower.readers.stablehlo.raising import Raiser
 
@@ -46,9 +45,7 @@ def _raise(raiser: Raiser, op: Op) -> None:
         built.clear()
         return
     for new in built:
-        if new.definition is tf.Abs and new.operands[0].dtype.kind == "complex":
-            new.definition, new.attributes = tf.ComplexAbs, {"Tout": new.result.dtype}
-        add_defaults(new)
+        spell_in_full(new)
         new.detach()
         op.block.insert(new, op)
     for value, old in zip(results, op.results, strict=True):

@@ -11,7 +11,7 @@ from tflower.ir import Block, Builder, Function, Op, OpDef, Type, Value, dtypes
 from tflower.ir.definition import Callback, as_list
 from tflower.opt.adapter import is_foreign
 from tflower.opt.constants import pool_constants
-from tflower.opt.editing import add_defaults, replace
+from tflower.opt.editing import replace, spell_in_full, working_on
 
 _PREFIXES = ("Resource", "AssignAdd", "AssignSub", "VariableShape", "Rng")
 _INHERITED = ("device", "_xla_outside_compilation", "_xla_compile_device_type", "_replication_info")
@@ -36,7 +36,9 @@ def decompose(ops: Iterable[Op]) -> None:
             op.set_operands(op.operands[:4])
         elif definition.body and definition.short_name.startswith(_PREFIXES) and _is_fit(op):
             scope = next(each for each in op.ancestors() if isinstance(each, Function) or _is_cluster(each))
-            if built := _expand(op, _BODIES.get(definition, definition.body)):
+            with working_on(op):
+                built = _expand(op, _BODIES.get(definition, definition.body))
+            if built:
                 waiting += built
                 changed[scope] = None
     for scope in changed:
@@ -71,7 +73,7 @@ def _expand(op: Op, body: Callback) -> list[Op]:
     built = scratch.walk()
     for new in built:
         if not new.definition.is_constant:
-            add_defaults(new)
+            spell_in_full(new)
             new.attributes |= {k: op[k] for k in _INHERITED if k in written}
     for new in scratch:
         new.detach()

@@ -34,3 +34,12 @@ func.func @main(%x: tensor<4x2x3xf32>, %w: tensor<3x2xf32>) -> tensor<4x2x2xf32>
   %0 = "tf.BatchMatMulV2"(%x, %w) : (tensor<4x2x3xf32>, tensor<3x2xf32>) -> tensor<4x2x2xf32>
   return %0 : tensor<4x2x2xf32>
 }
+
+// -----
+
+// LiteRT has no operator for this type, so it stays one of TensorFlow's.
+func.func @main(%x: tensor<3xf64>) -> tensor<3xf64> {
+  %0 = "tf.Complex"(%x, %x) : (tensor<3xf64>, tensor<3xf64>) -> tensor<3xcomplex<f64>>
+  %1 = "tf.ComplexAbs"(%0) : (tensor<3xcomplex<f64>>) -> tensor<3xf64>
+  return %1 : tensor<3xf64>
+}

@@ -7,3 +7,12 @@ func.func @main(%x: tensor<2x3xf32>) -> tensor<2x2xf32> {
   %2 = "tf.Relu"(%1) : (tensor<2x2xf32>) -> tensor<2x2xf32>
   return %2 : tensor<2x2xf32>
 }
+
+// -----
+
+// The text has an optional's types and shapes only in its results.
+func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %0 = "tf.OptionalFromValue"(%x) : (tensor<2xf32>) -> tensor<!tf_type.variant>
+  %1 = "tf.OptionalGetValue"(%0) : (tensor<!tf_type.variant>) -> tensor<2xf32>
+  return %1 : tensor<2xf32>
+}

@@ -13,9 +13,9 @@ from tflower.dialects.tf.specialized.uniform_quantized import convolution_layout
 from tflower.dialects.tf.support import static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import ArrayTensor, Module, Op, Type, Value, dtypes
+from tflower.ir.attributes import as_bytes
 from tflower.ir.text.attributes import DenseArray, Struct
 from tflower.ir.text.types import ExactQuantizedType
-from tflower.opt.attributes import as_bytes
 from tflower.opt.editing import make, ops_named, replace, working_on
 from tflower.opt.quantized import STORAGE, is_uniform, store_all, stored
 
