@@ -17,6 +17,7 @@ from tflower.formats.tensorflow.tensors import (
     write_tensor,
 )
 from tflower.ir import PartialShape, SymbolRef, Tensor
+from tflower.ir.attributes import as_bytes
 
 # The field of AttrValue that holds each kind of attribute that an OpDef can declare.
 FIELDS = {
@@ -75,7 +76,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "tensor": read_tensor,
 }
 _WRITERS: dict[str, Callable[[Any], Any]] = {
-    "s": lambda text: text if isinstance(text, bytes) else text.encode(errors="surrogateescape"),
+    "s": as_bytes,
     "i": int,
     "f": float,
     "b": bool,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tflower.ir import dtypes
+from tflower.ir.attributes import as_bytes
 from tflower.ir.dtypes import Array, DType, QuantizedType
 from tflower.ir.text.types import without_reference
 
@@ -67,7 +68,7 @@ def from_raw(data: bytes, dtype: DType, shape: Sequence[int]) -> Array:
 
 
 def quoted(value: str | bytes) -> str:
-    data = value if isinstance(value, bytes) else value.encode(errors="surrogateescape")
+    data = as_bytes(value)
     return f'"{data.decode("latin-1").translate(_ESCAPES)}"'
 
 

@@ -13,7 +13,6 @@ from tflower.dialects.tf.specialized.uniform_quantized import convolution_layout
 from tflower.dialects.tf.support import static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import ArrayTensor, Module, Op, Type, Value, dtypes
-from tflower.ir.attributes import as_bytes
 from tflower.ir.text.attributes import DenseArray, Struct
 from tflower.ir.text.types import ExactQuantizedType
 from tflower.opt.editing import make, ops_named, replace, working_on
@@ -84,7 +83,7 @@ def _dot(op: Op) -> Value:
 
 def _convolution(op: Op) -> Value:
     image, kernel = ([static(dim, "shape") for dim in each.shape] for each in op.operands[:2])
-    image_axes, kernel_axes, output_axes = convolution_layouts(as_bytes(op["dimension_numbers"]), len(image))
+    image_axes, kernel_axes, output_axes = convolution_layouts(op["dimension_numbers"], len(image))
     count = len(image) - 2
     strides, spacing, dilations = (
         op[name] or (1,) * count for name in ("window_strides", "lhs_dilation", "rhs_dilation")

@@ -9,14 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.specialized.text_arrays import (
-    Text,
-    as_bytes,
-    joined_rows,
-    row_splits,
-    sparse_result_types,
-    sparse_rows,
-)
+from tflower.dialects.tf.specialized.text_arrays import Text, joined_rows, row_splits, sparse_result_types, sparse_rows
 from tflower.errors import InvalidModel
 from tflower.ir import (
     Array,
@@ -33,6 +26,7 @@ from tflower.ir import (
     dtypes,
     primitive,
 )
+from tflower.ir.attributes import as_bytes
 
 _Types = Sequence[DType]
 _Shapes = Sequence[PartialShape]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from tflower.dialects.tf.specialized.text_arrays import Text, as_bytes, for_each
+from tflower.dialects.tf.specialized.text_arrays import Text, for_each
 from tflower.dialects.tf.support import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Type, Value, composite, const, dtypes, primitive
+from tflower.ir.attributes import as_bytes
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,6 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.specialized.text_arrays import (
     Text,
-    as_bytes,
     for_each,
     joined_rows,
     row_splits,
@@ -22,6 +21,7 @@ from tflower.dialects.tf.specialized.text_arrays import (
 from tflower.dialects.tf.support import axis_index, first_of, shape_of_rank, size_from
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Index, OpDef, Other, Type, Value, dims, dtypes, primitive
+from tflower.ir.attributes import as_bytes
 from tflower.ir.types import broadcast_shapes
 
 _SPARSE = ("indices", "values", "shape")

@@ -12,10 +12,6 @@ from tflower.ir import Array, DType, Type, dims, dtypes
 Text = str | bytes  # a string attribute
 
 
-def as_bytes(text: Text) -> bytes:
-    return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
-
-
 def for_each(function: Callable[..., Any], *arrays: Array) -> Any:
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
 

@@ -18,6 +18,7 @@ from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.support import Extent, axis_index, same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Op, Other, Type, Value, composite, const, dtypes
+from tflower.ir.attributes import as_bytes
 
 Ints = Sequence[int]
 _INT32 = (-(2**31), 2**31 - 1)
@@ -178,12 +179,12 @@ def UniformQuantizedDotHybrid(
     return _hybrid_product(op, [lhs, rhs, rhs_scales, rhs_zero_points], tf.MatMul, (0, 0), 1)
 
 
-def convolution_layouts(serialized: bytes, rank: int) -> list[list[int]]:
+def convolution_layouts(serialized: str | bytes, rank: int) -> list[list[int]]:
     """The axes of the input, the kernel and the output, each in the order that `Convolve` has them."""
     if not serialized:
         return [[0, *range(2, rank), 1], [*range(2, rank), 1, 0], [0, *range(2, rank), 1]]
     fields: dict[int, list[int]] = {}
-    data = iter(serialized)
+    data = iter(as_bytes(serialized))
     for tag in data:  # a protobuf message, all of whose numbers fit in a byte
         count = next(data, 0) if tag & 7 else 1
         fields.setdefault(tag >> 3, []).extend(next(data, 0) for _ in range(count))
