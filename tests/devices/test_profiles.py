@@ -64,6 +64,7 @@ MICRO_PROGRAMS = PROGRAMS | {
     "integers": (lambda x: [(n := integers(x)) // 4, n % 3, abs(n), tf.Sum(n, 0)], [3, 4]),
     "wide integers": (lambda x: tf.Transpose(integers(x) * 99999991, [1, 0]), [3, 4]),
     "sorting": (lambda x: [*tf.TopKV2(tf.Round(x), 3), *tf.TopKV2(x, 40)], [2, 40]),
+    "masked sorting": (lambda x: tf.TopKV2(tf.SelectV2(x > 1.5, x, -np.inf), 4), [2, 5]),
     "segment sums": (lambda x: tf.UnsortedSegmentSum(x, integers(x[:, 0]) % 3, 3), [6, 2]),
     "segment products": (lambda x: tf.UnsortedSegmentProd(x, integers(x[:, 0]) % 3, 3), [6, 2]),
     "branch": (lambda x: tf.cond(x[0] > 0, lambda: tf.Exp(x), lambda: -x), [3]),

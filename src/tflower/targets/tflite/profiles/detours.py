@@ -166,7 +166,7 @@ def reduce_by_halves(input: Value, axes: Value, *, op: Op) -> Value:
 
     for axis in sorted({axis_index(each, input.rank) for each in ints(axes, "axes")}):
         input = along_axis(input, axis, halved)
-    return tf.Reshape(input, op.result.shape)
+    return tf.Reshape(input, [static(size, "size") for size in op.result.shape])
 
 
 @RULES.on(*_MOVES)

@@ -22,10 +22,11 @@ def top_k_by_comparing(input: Value, k: Value, *, index_type: DType) -> list[Val
     count = (input.type.sizes or ())[-1]
     places = np.arange(count, dtype=np.float32)
     if k.item <= _MOST_PICKS:
-        picks, is_free = [], tf.OnesLike(input)
+        lowest = np.finfo(np.float32).min  # Micro's maximum starts from this, and so is never minus infinity
+        picks, is_free, keys = [], tf.OnesLike(input), tf.Maximum(input, lowest)
         for _ in range(k.item):
-            best = tf.Max(tf.SelectV2(is_free > 0, input, -np.inf), -1, keep_dims=True)
-            countdown = tf.cast(input >= best, input.dtype) * is_free * (count - places)
+            best = tf.Max(tf.SelectV2(is_free > 0, keys, lowest), -1, keep_dims=True)
+            countdown = tf.cast(keys >= best, input.dtype) * is_free * (count - places)
             picks.append(count - tf.Max(countdown, -1, keep_dims=True))
             is_free *= tf.cast(tf.NotEqual(picks[-1], places), input.dtype)
         indices = tf.ConcatV2(picks, -1)
