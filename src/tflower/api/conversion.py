@@ -66,7 +66,7 @@ def convert(
                 raise
             raise with_advice(refusal, as_model(model, reading).module, settings) from None
         verified = _verified(source, module, draft, settings, feed) if verify else None
-        # TFLite's lowering keeps the signatures' form, and only there do profiles, training and quantizing show in them.
+        # Only TFLite's lowering keeps the signatures' form, and shows a profile, training or quantizing in them.
         written = Model(module, path) if settings.resolved().to == "tflite" else source
         signatures = [each for key, each in written.signatures.items() if key in module.signatures]
         size, seconds = os.path.getsize(draft), time.perf_counter() - started

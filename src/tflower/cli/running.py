@@ -1,4 +1,4 @@
-"""What both commands do around their work: setting the process up, loading plugins, and turning failures into an exit status."""
+"""What both commands do around their work: process set-up, plugins, and turning failures into an exit status."""
 
 from __future__ import annotations
 

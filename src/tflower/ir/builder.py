@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tflower.errors import Unsupported
+from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import dtypes
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import OpDef, as_list
@@ -125,6 +125,8 @@ def as_array(value: Any, dtype: DType | None) -> Array:
     if array.dtype.kind in "SUO" and dtype in (None, dtypes.string):
         items = [item.encode() if isinstance(item, str) else item for item in np.asarray(value, object).flat]
         return np.array(items, object).reshape(array.shape)
+    if dtype is dtypes.string and array.size:
+        raise InvalidModel("it takes numbers, but is given strings")
     if array.dtype.kind == "i" and dtype in (None, dtypes.int32) and not isinstance(value, np.ndarray | np.generic):
         narrow = array.astype(np.int32)
         if narrow.tolist() != array.tolist():
