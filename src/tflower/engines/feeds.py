@@ -62,18 +62,19 @@ def checked_feed(inputs: Mapping[str, Type], feed: FeedLike) -> dict[str, Array]
 
 
 def _checked_array(name: str, type: Type, given: Any) -> Array:
+    takes_text = type.dtype is dtypes.string
     try:
         found = np.asarray(given)
         textual = found.dtype.kind in "OSU"
         if found.dtype.kind == "c" and type.dtype.kind != "complex":
             raise TypeError("it holds complex numbers")
         with np.errstate(all="ignore"):
-            array = as_array(given if textual else found, None if textual else type.dtype)
+            array = as_array(given if textual else found, None if textual or takes_text else type.dtype)
     except (ValueError, TypeError, OverflowError) as error:
         raise BadFeed(f"input {name!r} is not an array of {type.dtype}: {error}") from error
     # Floats may round to the model's precision; nothing else may change a value.
     changed = not type.dtype.is_float and array.dtype.kind in "iub" and not np.array_equal(array, found)
-    if found.size and (textual != (type.dtype is dtypes.string) or changed):
+    if found.size and (textual != takes_text or changed):
         raise BadFeed(f"input {name!r} must be {type.dtype}, which cannot hold these {found.dtype} values")
     sizes = type.sizes
     if sizes is not None and (
