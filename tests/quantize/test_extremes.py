@@ -49,6 +49,14 @@ def test_a_divisor_that_rounds_to_zero_fails_no_run(tmp_path, mode, signs):
     np.testing.assert_allclose(got[0, 1:], want[0, 1:], atol=0.08)
 
 
+@pytest.mark.parametrize(("mode", "error"), [("int8", 0.03), ("int16x8", 1e-3)])
+@pytest.mark.parametrize("after", [lambda x: x, tf.Relu])
+def test_quotients_near_zero(tmp_path, mode, error, after):
+    feeds = [[x**3, (np.abs(y) * 30 + 4) * np.sign(y)] for x, y in scaled(1)]
+    (got,), (want,) = unwidened(lambda x, y: after(x / y), feeds, tmp_path, mode).outputs(feeds)
+    assert np.abs(got - want).max() < error * np.abs(want).max()
+
+
 def test_a_root_of_what_rounds_below_zero_fails_no_run(tmp_path):
     done = unwidened(lambda x, y: tf.Sqrt(x - y), [[np.abs(x) + y, y] for x, y in scaled(1)], tmp_path, "int16x8")
     x = normal(16, 8)

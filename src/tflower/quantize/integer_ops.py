@@ -10,13 +10,14 @@ from tflower.ir.dtypes import QuantizedType
 from tflower.quantize import kernels
 from tflower.quantize.emitter import Emitter, converted, no_finer_than, rounded, scale_of
 from tflower.quantize.kernels import MOST_GAIN
-from tflower.quantize.ranges import Extent, extent_of, fixed_type, hull, spanning
+from tflower.quantize.ranges import extent_of, fixed_type, hull, spanning
 
 # The kernels rescale with multipliers of limited range. Past these limits they overflow, or abort the process.
 _MOST_INT16_SUM_GAIN = 8192.0
 _MOST_SQUARED_GAIN = 4000.0  # of a squared difference, over the square of its coarser operand
 _FINEST_LOGIT = 2.0**-25  # the scale of what a softmax, logistic or tanh takes
 _COARSEST_INT16_LOGIT = 4.9
+_DIVIDEND_FACTOR = {8: 2**22, 16: 2**15}  # by bits; a level times this fits in int32
 _COMPARED_EXACTLY = (1 / 256, 1.0)  # the scales at which the comparisons tell all levels apart
 
 
@@ -77,7 +78,7 @@ def _compute(out: Emitter, op: Op, operands: list[Value], bits: int) -> None:
     elif definition in kernels.ON_XNNPACK or definition is tfl.hard_swish:
         out.like(op, operands, no_finer_than(dtype, scale_of(x) / MOST_GAIN))
     elif definition is tfl.div:
-        out.like(op, [x, _nonzero(operands[1], out.ranges.known(op.operands[1]) or (-np.inf, np.inf))], dtype)
+        _divide(out, op, x, operands[1], dtype)
     elif definition in (tfl.rsqrt, tfl.log):  # rounding may take a small variance to zero or below, where these fail
         out.like(op, [tfl.maximum(x, _levels(1, x), types=[x.type])], dtype)
     elif definition is tfl.sqrt:
@@ -108,18 +109,32 @@ def _as_int32(x: Value) -> Value:
     return x if x.dtype is dtypes.int32 else tfl.cast(x, types=[x.type.with_dtype(dtypes.int32)])
 
 
-def _nonzero(divisor: Value, extent: Extent) -> Value:
-    """A divisor that has been rounded to zero would fail the whole run, so it moves by a level."""
-    assert isinstance(divisor.dtype, QuantizedType)
-    (low, high), zero_point = extent, int(divisor.dtype.zero_point[0])
-    if divisor.tensor is not None and (divisor.tensor.array() != zero_point).all():
-        return divisor
-    if low >= 0:
-        return tfl.maximum(divisor, _levels(1, divisor), types=[divisor.type])
-    if high <= 0:
-        return tfl.minimum(divisor, _levels(-1, divisor), types=[divisor.type])
-    is_zero = tfl.equal(_as_int32(divisor), zero_point, types=[divisor.type.with_dtype(dtypes.bool_)])
-    return tfl.select_v2(is_zero, _levels(1 if high > -low else -1, divisor), divisor, types=[divisor.type])
+def _from_zero(x: Value) -> Value:
+    """Its levels, counted from its zero point."""
+    assert isinstance(x.dtype, QuantizedType)
+    if x.tensor is not None:
+        return const(x.tensor.array() - x.dtype.zero_point[0], dtypes.int32)
+    levels, zero_point = _as_int32(x), int(x.dtype.zero_point[0])
+    return tfl.sub(levels, zero_point, types=[levels.type]) if zero_point else levels
+
+
+def _divide(out: Emitter, op: Op, x: Value, y: Value, dtype: QuantizedType) -> None:
+    """In int32, because the quantized DIV shifts by more than 31 bits, and so gives noise, for a quotient near zero."""
+    factor = _DIVIDEND_FACTOR[dtype.bits]
+    dividend, divisor = _from_zero(x), _from_zero(y)
+    dividend = tfl.mul(dividend, factor, types=[dividend.type])
+    # A divisor that has been rounded to zero would fail the whole run, so it moves a level toward the others.
+    low, high = out.ranges.known(op.operands[1]) or (0, 0)
+    is_zero = _as_int32(tfl.equal(divisor, 0, types=[divisor.type.with_dtype(dtypes.bool_)]))
+    divisor = (tfl.add if high >= -low else tfl.sub)(divisor, is_zero, types=[divisor.type])
+    wide = QuantizedType(dtypes.int32, scale_of(x) / scale_of(y) / factor)
+    quotient = tfl.div(dividend, divisor, types=[op.result.type.with_dtype(wide)])
+    narrow = no_finer_than(dtype, scale_of(quotient))
+    quotient = tfl.quantize(quotient, types=[quotient.type.with_dtype(narrow)])
+    if (activation := op["fused_activation_function"]) == "NONE":
+        out.define(op.result, quotient)
+    else:
+        _sum(out, op, [quotient, _zero(quotient)], narrow, activation)
 
 
 def _compare(out: Emitter, op: Op, bits: int) -> None:
