@@ -13,7 +13,7 @@ from tflower.ir import Op, PartialShape, Value, dtypes
 
 Cell = Callable[[list[Value], list[Value]], list[Value]]  # from the states and a step's terms to the next states
 _LAYER_NORM_EPSILON = 1e-8
-_INPUT_COUNTS = {
+_INPUT_COUNTS: dict[object, tuple[int, ...]] = {
     tfl.lstm: (20, 24), tfl.unidirectional_sequence_lstm: (20, 24), tfl.bidirectional_sequence_lstm: (48,),
     tfl.rnn: (5,), tfl.unidirectional_sequence_rnn: (5,), tfl.bidirectional_sequence_rnn: (12,), tfl.svdf: (5,),
 }  # fmt: skip
