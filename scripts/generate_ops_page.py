@@ -94,13 +94,19 @@ def verdict(name, target, found):
     return "no" if True not in accepted else "some" if False in accepted else "yes"
 
 
+def family_of(op):
+    """The file that holds an op's signature. That of plain arithmetic is a shared type rule."""
+    file = op.signature.__module__.rpartition(".")[2]
+    return "elementwise" if file == "type_rules" else file.replace("_", " ")
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         found = outcomes(Path(scratch, "graph.pb"))
     defined, families = defined_ops(), defaultdict(lambda: defaultdict(list))
     for name, op in sorted(defined.items()):
         words = [verdict(name, target, found) for target in TARGETS]
-        families[op.signature.__module__.rpartition(".")[2].replace("_", " ")][tuple(words)].append(name)
+        families[family_of(op)][tuple(words)].append(name)
     structural = sorted(name for name in {*scope.HANDLERS, *scope.ROUTERS} - defined.keys() if signature_of(name))
     lines = [INTRODUCTION.format(count=len(defined) + len(structural))]
     lines += [f"| family | ops | {' | '.join(TARGETS.values())} |", "|---" * (2 + len(TARGETS)) + "|"]

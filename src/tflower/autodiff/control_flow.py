@@ -7,8 +7,8 @@ from functools import partial
 
 from tflower.autodiff.reverse import Cotangents, filled, pullback, rule
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat
 from tflower.dialects.tf.replay import Replay
+from tflower.dialects.tf.shorthands import flat
 from tflower.errors import Unsupported
 from tflower.ir import Block, Op, Value, region
 

@@ -7,8 +7,9 @@ import numpy as np
 from tflower.autodiff.elementwise import own_attributes, where
 from tflower.autodiff.reverse import gradient, partials, shaped_like, unbroadcast
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, extent, flat, i32, iota, length, take
-from tflower.dialects.tf.support import axis_index, ints, product, sizes
+from tflower.dialects.tf.extents import clamp, extent, i32, iota, length, product, sizes
+from tflower.dialects.tf.operands import axis_index, ints
+from tflower.dialects.tf.shorthands import flat, take
 from tflower.ir import Op, Value, Values
 
 for _reshaping in (tf.Reshape, tf.ExpandDims, tf.Squeeze):

@@ -8,7 +8,8 @@ from typing import Any
 from tflower.autodiff.elementwise import own_attributes
 from tflower.autodiff.reverse import RULES, Cotangents, Partial, gradient, partials, rule, shaped_like, through
 from tflower.dialects import tf
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import static
 from tflower.ir import Op, OpDef, Value
 
 Ints = Sequence[int]

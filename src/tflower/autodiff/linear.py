@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from tflower.autodiff.reverse import Cotangents, gradient, no_gradient, partials, rule, shaped_like, unbroadcast
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import trailing
-from tflower.dialects.tf.support import axis_index, ints, product, sizes
+from tflower.dialects.tf.extents import product, sizes
+from tflower.dialects.tf.operands import axis_index, ints
+from tflower.dialects.tf.shorthands import trailing
 from tflower.errors import Unsupported
 from tflower.ir import Op, Value, Values, as_value
 

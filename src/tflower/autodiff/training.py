@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from tflower.autodiff.requests import Gradients
 from tflower.autodiff.weights import Weight, choose, read_once
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.shorthands import flat
 from tflower.errors import TflowerError, UsageError
 from tflower.ir import Builder, Function, Location, Module, Type, Value, const, dtypes
 from tflower.options import ConvertOptions

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf import heaps
-from tflower.dialects.tf.extents import around, centred_on
+from tflower.dialects.tf.shorthands import around, centred_on
 from tflower.ir import Constant, Def, DType, Op, Rules, Value, Values, dtypes
 
 RULES = Rules()

@@ -6,7 +6,7 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
 from tflower.ir import Constant, Def, Only, Op, Rules, Scalar, Value, const, elements
 
 RULES = Rules()

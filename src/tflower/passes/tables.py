@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import take, trailing
+from tflower.dialects.tf.shorthands import take, trailing
 from tflower.ir import (
     Array,
     ArrayTensor,

@@ -8,33 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, extent, i32, iota, scalar
+from tflower.dialects.tf.extents import i32, iota, scalar, sizes
 from tflower.dialects.tf.formulas import FRACTION_BITS
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.shorthands import collapsed
 from tflower.ir import DType, Value
-
-
-def larger(a: Extent, b: Extent) -> Extent:
-    return max(a, b) if isinstance(a, int) and isinstance(b, int) else extent(tf.Maximum(a, b))
-
-
-def smaller(a: Extent, b: Extent) -> Extent:
-    return min(a, b) if isinstance(a, int) and isinstance(b, int) else extent(tf.Minimum(a, b))
-
-
-def broadcast_extent(extents: Sequence[Extent]) -> Extent:
-    """The size that these broadcast to along one axis."""
-    known: list[Extent] = [each for each in extents if isinstance(each, int) and each != 1]
-    computed: list[Extent] = [each for each in extents if isinstance(each, Value)]
-    result, *others = known[:1] or computed or [1]
-    for other in others:
-        result = tf.SelectV2(tf.Equal(other, 1), result, other)
-    return result
-
-
-def reduced_shape(x: Value, axes: Sequence[int], keep_dims: bool) -> list[Extent]:
-    """`axes` count from the front."""
-    return [1 if axis in axes else size for axis, size in enumerate(sizes(x)) if keep_dims or axis not in axes]
 
 
 def as_rows(x: Value, axes: Sequence[int]) -> Value:

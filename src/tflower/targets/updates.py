@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, i32, iota, trailing
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import clamp, i32, iota, sizes
+from tflower.dialects.tf.shorthands import trailing
 from tflower.ir import Value
 
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, take
-from tflower.dialects.tf.support import Extent, product, sizes, static
+from tflower.dialects.tf.extents import Extent, i32, larger, product, sizes
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import take
 from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import Op, Value, const
-from tflower.targets.formulas import larger
 
 Ints = Sequence[int]
 Amounts = list[tuple[Extent, Extent]]  # before and after each spatial axis

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import broadcast_type, is_channels_first, same_type
+from tflower.dialects.tf.channels import is_channels_first
+from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.ir import Value, composite
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772

@@ -9,7 +9,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import iota
 from tflower.dialects.tf.formulas import fitted, piecewise, polynomial, real_function
-from tflower.dialects.tf.support import broadcast_type, same_type
+from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.ir import Index, PartialShape, Value, composite, const, dtypes
 
 

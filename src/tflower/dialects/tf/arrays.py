@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, flat, i32, iota, length, take, trailing, zeros
-from tflower.dialects.tf.support import axis_index, rank_from, same_type, static
+from tflower.dialects.tf.extents import i32, iota, length
+from tflower.dialects.tf.operands import axis_index, rank_from, static
+from tflower.dialects.tf.shorthands import blank, flat, take, trailing, zeros
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import DType, Index, Other, PartialShape, Value, composite, const
 

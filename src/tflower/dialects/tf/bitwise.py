@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import broadcast_type, same_type
+from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.errors import InvalidModel
 from tflower.ir import Array, DType, Type, Value, composite, const, dims, dtypes, primitive
 

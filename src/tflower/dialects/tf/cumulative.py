@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import centred_on
-from tflower.dialects.tf.support import Extent, axis_index, one_int, same_type, sizes
+from tflower.dialects.tf.extents import Extent, sizes
+from tflower.dialects.tf.operands import axis_index, one_int
+from tflower.dialects.tf.shorthands import centred_on
+from tflower.dialects.tf.type_rules import same_type
 from tflower.ir import Array, Index, OpDef, Value, composite, const
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, extent, f32, i32, iota, length, take, trailing, zeros
-from tflower.dialects.tf.support import Extent, size_from, sizes
+from tflower.dialects.tf.extents import Extent, clamp, extent, f32, i32, iota, length, sizes
+from tflower.dialects.tf.operands import size_from
+from tflower.dialects.tf.shorthands import take, trailing, zeros
 from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes
 
 

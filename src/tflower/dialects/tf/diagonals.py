@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, extent, i32, iota
-from tflower.dialects.tf.formulas import larger, smaller
-from tflower.dialects.tf.support import Extent, ints, product, same_type, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, larger, product, sizes, smaller
+from tflower.dialects.tf.operands import ints
+from tflower.dialects.tf.shorthands import blank
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import DType, Index, Value, composite, const
 

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.extents import sizes
 from tflower.dialects.tf.formulas import require_real
-from tflower.dialects.tf.support import broadcast_type, first_of, same_type, sizes
+from tflower.dialects.tf.operands import first_of
+from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, OpDef, Other, Type, Value, composite, const, dtypes, primitive
 from tflower.ir.types import broadcast_shapes

@@ -4,9 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tflower.dialects import tf
-from tflower.dialects.tf.support import Extent, axis_index, product, sizes
-from tflower.ir import DType, Value, as_value, const, dtypes
+from tflower.dialects.tf.operands import axis_index
+from tflower.ir import Value, as_value, dtypes
+
+Extent = int | Value  # a number where it is known, else an int32 scalar that is computed at run time
+
+
+def sizes(x: Value) -> list[Extent]:
+    """The dimensions of `x`, for arithmetic in a body and for the shapes that it builds."""
+    if x.type.size is not None:
+        return [dim for dim in x.shape if isinstance(dim, int)]
+    shape = tf.Shape(x)
+    return [dim if isinstance(dim, int) else shape[axis] for axis, dim in enumerate(x.shape)]
+
+
+def product(factors: list[Extent]) -> Extent:
+    result: Extent = int(np.prod([factor for factor in factors if isinstance(factor, int)], dtype=np.int64))
+    for factor in factors:
+        if isinstance(factor, Value):
+            result = factor if result == 1 else factor * result
+    return result
 
 
 def i32(x: Extent) -> Value:
@@ -35,65 +55,28 @@ def iota(count: Extent, start: Extent = 0) -> Value:
     return tf.Range(i32(start), i32(count if start == 0 else start + count), 1)
 
 
-def flat(x: Value) -> Value:
-    return x if x.type.shape is not None and x.rank == 1 else tf.Reshape(x, [-1])
-
-
-def collapsed(x: Value, count: int) -> Value:
-    """`x` with its first `count` axes as one."""
-    if count == 1:
-        return x
-    shape = sizes(x)
-    return tf.Reshape(x, [product(shape[:count]), *shape[count:]])
-
-
-def trailing(x: Value, count: int) -> Value:
-    """`x` with `count` more axes of size 1 at the end, so that it broadcasts from the front."""
-    return tf.Reshape(x, [*sizes(x), *[1] * count]) if count else x
-
-
-def blank(dtype: DType) -> Value:
-    return const(b"" if dtype is dtypes.string else 0, dtype)
-
-
-def zeros(shape: Sequence[Extent], dtype: DType) -> Value:
-    return tf.Fill(list(shape), blank(dtype))
-
-
-def take(x: Value, positions: Value, axis: int = 0) -> Value:
-    return tf.GatherV2(x, positions, axis)
-
-
-def true_positions(mask: Value) -> Value:
-    """Where a boolean vector holds."""
-    return i32(tf.Reshape(tf.Where(mask), [-1]))
-
-
-def flat_positions(indices: Value, shape: Sequence[Extent]) -> Value:
-    """The row-major position of each index, whose coordinates lie along the last axis, as a vector."""
-    rows = collapsed(i32(indices), indices.rank - 1)
-    if len(shape) == 1:
-        return tf.Reshape(rows, [-1])
-    return tf.Sum(rows * as_value([product(list(shape[axis + 1 :])) for axis in range(len(shape))], dtypes.int32), 1)
-
-
 def clamp(x: Value, low: Extent | float, high: Extent | float) -> Value:
     return tf.Minimum(tf.Maximum(x, low), high)
 
 
-def around(x: Value, axis: Value) -> tuple[Value, Value, Value]:
-    """The sizes before, at and after an axis that is only known at run time, each as a vector."""
-    shape = tf.Shape(x)
-    at = tf.Reshape(i32(axis), []) % tf.Rank(x)
-    return shape[:at], shape[at : at + 1], shape[at + 1 :]
+def larger(a: Extent, b: Extent) -> Extent:
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else extent(tf.Maximum(a, b))
 
 
-def centred_on(x: Value, axis: Value) -> Value:
-    """`x` with three axes, of which `axis` is the middle one."""
-    return tf.Reshape(x, [tf.Prod(part, 0) for part in around(x, axis)])
+def smaller(a: Extent, b: Extent) -> Extent:
+    return min(a, b) if isinstance(a, int) and isinstance(b, int) else extent(tf.Minimum(a, b))
 
 
-def summed_into(like: Value, updates: Value, positions: Value) -> Value:
-    """Zeros in the shape of `like`, to which each update is added at its row-major position."""
-    shape = sizes(like)
-    return tf.Reshape(tf.ScatterNd(trailing(flat(positions), 1), flat(updates), [product(shape)]), shape)
+def broadcast_extent(extents: Sequence[Extent]) -> Extent:
+    """The size that these broadcast to along one axis."""
+    known: list[Extent] = [each for each in extents if isinstance(each, int) and each != 1]
+    computed: list[Extent] = [each for each in extents if isinstance(each, Value)]
+    result, *others = known[:1] or computed or [1]
+    for other in others:
+        result = tf.SelectV2(tf.Equal(other, 1), result, other)
+    return result
+
+
+def reduced_shape(x: Value, axes: Sequence[int], keep_dims: bool) -> list[Extent]:
+    """`axes` count from the front."""
+    return [1 if axis in axes else size for axis, size in enumerate(sizes(x)) if keep_dims or axis not in axes]

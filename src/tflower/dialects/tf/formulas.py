@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import Extent, broadcast_type
+from tflower.dialects.tf.extents import Extent
+from tflower.dialects.tf.type_rules import broadcast_type
 from tflower.errors import Unsupported
 from tflower.ir import Array, Block, Builder, Op, OpDef, Session, Type, Value, as_value, dtypes
 from tflower.ir.module import Return
@@ -90,14 +91,6 @@ def is_whole(x: Value) -> Value:
 
 def anywhere(condition: Value) -> Value:
     return tf.Any_(tf.Reshape(condition, [-1]), 0)
-
-
-def smaller(a: Extent, b: Extent) -> Extent:
-    return min(a, b) if isinstance(a, int) and isinstance(b, int) else tf.Minimum(a, b)
-
-
-def larger(a: Extent, b: Extent) -> Extent:
-    return max(a, b) if isinstance(a, int) and isinstance(b, int) else tf.Maximum(a, b)
 
 
 def repeat(count: Extent, step: Callable[..., Sequence[Value]], state: Sequence[Value]) -> Sequence[Value]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, fresh_shape, index_depth
+from tflower.dialects.tf.operands import axis_index, fresh_shape, index_depth
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Index, Other, Type, Value, composite, const, dims, dtypes, primitive
 

@@ -6,9 +6,9 @@ A heap is a row of distinct ranks. The largest, which is the worst, is at the ro
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota
+from tflower.dialects.tf.extents import Extent, iota
 from tflower.dialects.tf.formulas import repeat
-from tflower.dialects.tf.support import Extent, static
+from tflower.dialects.tf.operands import static
 from tflower.ir import Op, Value, dtypes
 
 _LONGEST_ROW = 32  # the heap takes a step for each element, which is not worth it for an order that nothing promises

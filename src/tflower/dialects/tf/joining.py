@@ -8,17 +8,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import (
-    Extent,
-    axis_index,
-    first_of,
-    fresh_shape,
-    known_ints,
-    one_int,
-    same_elements,
-    shape_of_rank,
-    sizes,
-)
+from tflower.dialects.tf.extents import Extent, sizes
+from tflower.dialects.tf.operands import axis_index, first_of, fresh_shape, known_ints, one_int, shape_of_rank
+from tflower.dialects.tf.type_rules import same_elements
 from tflower.errors import InvalidModel, UnknownRank
 from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, primitive
 from tflower.ir.types import MAX_RANK, narrowest

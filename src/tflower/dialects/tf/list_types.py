@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflower.dialects.tf.support import known_ints
+from tflower.dialects.tf.operands import known_ints
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dim, DType, Type, Value, dims, dtypes
 from tflower.ir.dtypes import HandleType

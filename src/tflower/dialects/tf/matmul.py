@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import f32, iota, trailing
+from tflower.dialects.tf.extents import Extent, f32, iota, product, sizes
 from tflower.dialects.tf.formulas import widened
-from tflower.dialects.tf.support import Extent, product, shape_of_rank, sizes
+from tflower.dialects.tf.operands import shape_of_rank
+from tflower.dialects.tf.shorthands import trailing
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dims, DType, Other, Type, Value, composite, const, dims, primitive
 from tflower.ir.types import broadcast_shapes

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
+from tflower.dialects.tf.channels import is_channels_first
+from tflower.dialects.tf.extents import sizes
 from tflower.dialects.tf.formulas import at_least_float32
-from tflower.dialects.tf.support import fresh_shape, is_channels_first, same_type, shape_of_rank, sizes
+from tflower.dialects.tf.operands import fresh_shape, shape_of_rank
+from tflower.dialects.tf.type_rules import same_type
 from tflower.ir import Op, OpDef, Other, Type, Value, Values, composite
 
 _STATISTICS = ("y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2", "reserve_space_3")

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import channels_last, from_channels_last, ints, sizes
+from tflower.dialects.tf.channels import channels_last, from_channels_last
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import ints
 from tflower.errors import InvalidModel
 from tflower.ir import Index, Value, composite, dtypes
 

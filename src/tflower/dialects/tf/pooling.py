@@ -11,7 +11,9 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.support import channels_last, from_channels_last, ints, shape_of_rank, sizes
+from tflower.dialects.tf.channels import channels_last, from_channels_last
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import ints, shape_of_rank
 from tflower.errors import Unsupported
 from tflower.ir import Array, Index, OpDef, Type, Value, composite
 

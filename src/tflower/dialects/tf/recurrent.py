@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from tflower.dialects import tf
 from tflower.dialects.tf.activations import Relu
 from tflower.dialects.tf.elementwise import Sigmoid, Tanh
-from tflower.dialects.tf.support import shape_of_rank, sizes
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import shape_of_rank
 from tflower.errors import Unsupported
 from tflower.ir import Index, Other, Type, Value, composite, dims, dtypes
 

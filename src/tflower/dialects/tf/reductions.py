@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects.tf.formulas import widened
-from tflower.dialects.tf.support import axis_index, fresh_shape, require_scalars
+from tflower.dialects.tf.operands import axis_index, fresh_shape, require_scalars
 from tflower.ir import Array, DType, Index, OpDef, Type, Value, dtypes
 
 Axes = tuple[int, ...]

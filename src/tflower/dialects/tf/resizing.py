@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, extent, f32, flat, i32, iota, length, take, trailing
-from tflower.dialects.tf.support import Extent, fresh_shape, shape_from, shape_of_rank, sizes
+from tflower.dialects.tf.extents import Extent, clamp, extent, f32, i32, iota, length, sizes
+from tflower.dialects.tf.operands import fresh_shape, shape_from, shape_of_rank
+from tflower.dialects.tf.shorthands import flat, take, trailing
 from tflower.errors import InvalidModel
 from tflower.ir import Index, OpDef, Other, Type, Value, composite, const, dtypes
 

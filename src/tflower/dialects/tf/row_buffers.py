@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.extents import Extent, sizes
 from tflower.ir import Dim, Value, dtypes
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import zeros
+from tflower.dialects.tf.extents import Extent, sizes
+from tflower.dialects.tf.operands import size_from
 from tflower.dialects.tf.replay import inlined as inlined
 from tflower.dialects.tf.row_buffers import extent_of, grown, row, with_rows
-from tflower.dialects.tf.support import Extent, size_from, sizes
+from tflower.dialects.tf.shorthands import zeros
 from tflower.ir import Array, Block, Dim, Index, Op, Other, Session, Type, Value, as_value, dims, primitive
 
 _MOST_UNROLLED_OPS = 128

@@ -9,19 +9,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import (
-    collapsed,
-    flat,
-    flat_positions,
-    i32,
-    iota,
-    length,
-    take,
-    trailing,
-    true_positions,
-    zeros,
-)
-from tflower.dialects.tf.support import Extent, index_depth, product, same_type, shape_from, sizes, static
+from tflower.dialects.tf.extents import Extent, i32, iota, length, product, sizes
+from tflower.dialects.tf.operands import index_depth, shape_from, static
+from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, take, trailing, true_positions, zeros
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Effect, Index, Op, OpDef, Other, Type, Value, composite, dims, dtypes, primitive
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, extent, flat, i32, length, take, trailing
-from tflower.dialects.tf.support import Extent, size_from, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, length, sizes
+from tflower.dialects.tf.operands import size_from
+from tflower.dialects.tf.shorthands import collapsed, flat, take, trailing
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Index, OpDef, Type, Value, composite, const
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import (
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import (
     axis_index,
     fresh_shape,
     ints,
     known_ints,
     one_int,
     require_scalars,
-    same_elements,
     shape_from,
     shape_of_rank,
-    sizes,
 )
+from tflower.dialects.tf.type_rules import same_elements
 from tflower.errors import InvalidModel
 from tflower.ir import Array, DType, Index, PartialShape, Tensor, Type, Value, composite, const, dims, dtypes, primitive
 from tflower.ir.tensors import transposed

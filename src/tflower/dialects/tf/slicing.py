@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import fresh_shape, known_ints, shape_of_rank
+from tflower.dialects.tf.operands import fresh_shape, known_ints, shape_of_rank
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, dims, dtypes, primitive
 

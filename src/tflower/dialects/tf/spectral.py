@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota
-from tflower.dialects.tf.formulas import larger
-from tflower.dialects.tf.support import ints, sizes, static
+from tflower.dialects.tf.extents import iota, larger, sizes
+from tflower.dialects.tf.operands import ints, static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Index, OpDef, Type, Value, composite, const, dtypes
 

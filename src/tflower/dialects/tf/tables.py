@@ -27,6 +27,7 @@ from tflower.ir import (
     dtypes,
     primitive,
 )
+from tflower.ir.attributes import as_bytes
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
 _SCALAR = PartialShape(())
@@ -193,7 +194,7 @@ def _initialize_from_text(
     def column(index: int, dtype: DType) -> list[Any]:
         if index == _LINE_NUMBER:
             return list(range(offset, offset + len(lines)))
-        fields = lines if index == _WHOLE_LINE else [line.split(tf.as_bytes(delimiter))[index] for line in lines]
+        fields = lines if index == _WHOLE_LINE else [line.split(as_bytes(delimiter))[index] for line in lines]
         if dtype is dtypes.string:
             return fields
         return [tf.parse_number(field, dtype) + (offset if dtype is dtypes.int32 else 0) for field in fields]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, iota, length, take, true_positions
-from tflower.dialects.tf.support import axis_index, ints
+from tflower.dialects.tf.extents import i32, iota, length
+from tflower.dialects.tf.operands import axis_index, ints
+from tflower.dialects.tf.shorthands import take, true_positions
 from tflower.ir import Array, DType, Index, Type, Value, composite, dims, dtypes
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, flat, i32, take, trailing
+from tflower.dialects.tf.extents import clamp, i32
+from tflower.dialects.tf.shorthands import flat, take, trailing
 from tflower.errors import Unsupported
 from tflower.ir import Array, Session, Tensor, Value, composite, const, dtypes
 

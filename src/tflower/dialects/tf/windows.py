@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf.support import is_channels_first
+from tflower.dialects.tf.channels import is_channels_first
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Dim
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota, length, take
+from tflower.dialects.tf.extents import iota, length
 from tflower.dialects.tf.replay import Replay
 from tflower.dialects.tf.row_buffers import first_rows, grown, with_rows
+from tflower.dialects.tf.shorthands import take
 from tflower.ir import Def, Only, Op, Rules, Scalar, Value, dtypes
 from tflower.passes.loops.editing import Carried, carried_by, is_pure, stride_of
 

@@ -7,7 +7,7 @@ that is asked of it, and a branch that has no such tensor yields zeros, which no
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import zeros
+from tflower.dialects.tf.shorthands import zeros
 from tflower.ir import Block, Builder, Value
 from tflower.ir.types import widest
 from tflower.passes.loops.editing import replace

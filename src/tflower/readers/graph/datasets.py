@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, iota
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import i32, iota, sizes
 from tflower.errors import Unsupported
 from tflower.ir import Type, Value, const, dtypes, lookup
 from tflower.ir.dtypes import HandleType

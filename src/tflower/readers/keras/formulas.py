@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota
-from tflower.dialects.tf.support import Extent, product, sizes
+from tflower.dialects.tf.extents import Extent, iota, product, sizes
 from tflower.ir import DType, Value, as_value, const, dtypes
 
 EPSILON = 1e-7  # keras.backend.epsilon()

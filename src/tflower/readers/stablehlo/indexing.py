@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, flat, i32, iota, trailing
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.extents import Extent, i32, iota, sizes
+from tflower.dialects.tf.shorthands import collapsed, flat, trailing
 from tflower.errors import Unsupported
 from tflower.ir import Value, as_value, dtypes
 from tflower.readers.stablehlo.raising import Site, entries, permuted, raises

@@ -7,9 +7,10 @@ from string import ascii_letters
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import blank, trailing
+from tflower.dialects.tf.extents import Extent, sizes
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import blank, trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
-from tflower.dialects.tf.support import Extent, sizes, static
 from tflower.dialects.tf.windows import Padding
 from tflower.errors import Unsupported
 from tflower.ir import Dims, Value

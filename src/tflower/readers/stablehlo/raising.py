@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import extent, flat, i32
-from tflower.dialects.tf.support import Extent, static
+from tflower.dialects.tf.extents import Extent, extent, i32
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import flat
 from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import Block, Builder, DType, Location, Module, Op, Problem, Tensor, Type, Value, dtypes, lookup
 from tflower.ir.definition import F, as_list

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.extents import i32, sizes
+from tflower.dialects.tf.operands import static
 from tflower.errors import Unsupported
 from tflower.ir import Block, Value, Values, dtypes
 from tflower.readers.stablehlo.elementwise import ordered_bits

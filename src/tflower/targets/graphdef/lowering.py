@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, length
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import i32, length, sizes
 from tflower.dialects.tf.windows import Padding
 from tflower.dialects.tf_signatures import grouped
 from tflower.errors import Unsupported

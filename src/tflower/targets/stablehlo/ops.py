@@ -9,11 +9,9 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.stablehlo import OPS
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import Extent
+from tflower.dialects.tf.extents import Extent, broadcast_extent, i32, larger
 from tflower.errors import Unsupported
 from tflower.ir import Block, Dim, DType, Type, Value, as_value, const, dims, dtypes, region
-from tflower.targets.formulas import broadcast_extent, larger
 
 INDEX = Type(dtypes.int32, ())
 _NUMERIC = ("float", "int", "uint", "bool", "complex")

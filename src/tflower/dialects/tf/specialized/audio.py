@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import f32, iota
-from tflower.dialects.tf.formulas import larger
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.extents import f32, iota, larger, sizes
+from tflower.dialects.tf.operands import static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Other, Type, Value, composite, dtypes, primitive
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, f32, i32, iota, length, take, trailing
-from tflower.dialects.tf.support import same_type, sizes, static
+from tflower.dialects.tf.extents import clamp, f32, i32, iota, length, sizes
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import take, trailing
+from tflower.dialects.tf.type_rules import same_type
 from tflower.ir import Other, Value, composite, const, dtypes
 
 

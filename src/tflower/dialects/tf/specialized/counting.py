@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, extent, flat, i32, iota, length, trailing
+from tflower.dialects.tf.extents import Extent, clamp, extent, i32, iota, length, sizes
 from tflower.dialects.tf.segments import UnsortedSegmentSum, row_of_each, segment_sizes
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.shorthands import flat, trailing
 from tflower.errors import Unsupported
 from tflower.ir import Array, DType, Index, Other, Value, composite, dtypes
 

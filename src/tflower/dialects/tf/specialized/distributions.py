@@ -6,9 +6,8 @@ import math
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
+from tflower.dialects.tf.extents import i32, sizes
 from tflower.dialects.tf.specialized.stateless_random import categories, within
-from tflower.dialects.tf.support import sizes
 from tflower.ir import DType, Effect, Index, Op, Value, composite, const, dtypes
 
 _TRIES = 6

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tflower.dialects.tf.operands import shape_of_rank, size_from
 from tflower.dialects.tf.specialized.numerals import parse_number
 from tflower.dialects.tf.specialized.text_arrays import Text, for_each, joined_rows, row_splits
-from tflower.dialects.tf.support import shape_of_rank, size_from
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Index, Op, Other, Type, Value, dims, dtypes, primitive
 from tflower.ir.attributes import as_bytes

@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, f32, trailing
+from tflower.dialects.tf.extents import clamp, f32
 from tflower.dialects.tf.formulas import round_half_away
-from tflower.dialects.tf.support import axis_index, same_type
+from tflower.dialects.tf.operands import axis_index
+from tflower.dialects.tf.shorthands import trailing
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Index, OpDef, Other, Value, Values, composite, const, dtypes
 

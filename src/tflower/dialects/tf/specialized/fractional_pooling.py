@@ -10,8 +10,8 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.formulas import computed
+from tflower.dialects.tf.operands import static
 from tflower.dialects.tf.specialized.stateless_random import PHILOX
-from tflower.dialects.tf.support import static
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Op, OpDef, Value, composite, const, dtypes
 

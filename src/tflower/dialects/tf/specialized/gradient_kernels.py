@@ -6,8 +6,11 @@ from collections.abc import Callable
 
 from tflower.dialects import tf
 from tflower.dialects.tf.activations import SELU_ALPHA, SELU_SCALE
-from tflower.dialects.tf.extents import flat, i32, iota, true_positions
-from tflower.dialects.tf.support import is_channels_first, rank_from, same_type, shape_from
+from tflower.dialects.tf.channels import is_channels_first
+from tflower.dialects.tf.extents import i32, iota
+from tflower.dialects.tf.operands import rank_from, shape_from
+from tflower.dialects.tf.shorthands import flat, true_positions
+from tflower.dialects.tf.type_rules import same_type
 from tflower.ir import Index, Op, Other, Type, Value, composite, const, dtypes, elements
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota
+from tflower.dialects.tf.extents import iota, sizes
 from tflower.dialects.tf.formulas import at_least_float32
-from tflower.dialects.tf.support import sizes
 from tflower.ir import Index, Other, Value, composite, dtypes
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import clamp, collapsed, flat, i32, iota, length, summed_into, take, trailing
-from tflower.dialects.tf.formulas import larger
-from tflower.dialects.tf.support import Extent, product, sizes, static
+from tflower.dialects.tf.extents import Extent, clamp, i32, iota, larger, length, product, sizes
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import collapsed, flat, summed_into, take, trailing
 from tflower.ir import DType, Index, Value, composite, const, dtypes
 
 Ints = Sequence[int]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import extent, flat, i32, iota, length, take, trailing
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, sizes
+from tflower.dialects.tf.shorthands import flat, take, trailing
 from tflower.errors import Unsupported
 from tflower.ir import DType, Index, Other, Value, as_value, composite, dtypes
 

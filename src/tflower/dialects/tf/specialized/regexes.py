@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from tflower.dialects.tf.specialized.text_arrays import Text, for_each
-from tflower.dialects.tf.support import same_type
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Type, Value, composite, const, dtypes, primitive
 from tflower.ir.attributes import as_bytes

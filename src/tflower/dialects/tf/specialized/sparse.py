@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import extent, flat, flat_positions, i32, iota, length, take, trailing, true_positions
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, product
+from tflower.dialects.tf.operands import axis_index, ints, one_int, rank_from, shape_from
 from tflower.dialects.tf.segments import UnsortedSegmentMax, UnsortedSegmentSum, zero_when_empty
-from tflower.dialects.tf.support import Extent, axis_index, ints, one_int, product, rank_from, shape_from
+from tflower.dialects.tf.shorthands import flat, flat_positions, take, trailing, true_positions
 from tflower.ir import Index, OpDef, Other, Type, Value, composite, const, dtypes
 
 _SPARSE = ("output_indices", "output_values", "output_shape")

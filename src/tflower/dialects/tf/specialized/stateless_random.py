@@ -10,9 +10,8 @@ import math
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import extent, i32, iota
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, sizes
 from tflower.dialects.tf.formulas import FRACTION_BITS
-from tflower.dialects.tf.support import Extent, sizes
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Effect, Index, Other, Value, composite, const, dtypes
 

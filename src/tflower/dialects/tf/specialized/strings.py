@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
+from tflower.dialects.tf.operands import axis_index, first_of, shape_of_rank, size_from
 from tflower.dialects.tf.specialized.text_arrays import (
     Text,
     for_each,
@@ -18,7 +19,6 @@ from tflower.dialects.tf.specialized.text_arrays import (
     sparse_result_types,
     sparse_rows,
 )
-from tflower.dialects.tf.support import axis_index, first_of, shape_of_rank, size_from
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Index, OpDef, Other, Type, Value, dims, dtypes, primitive
 from tflower.ir.attributes import as_bytes

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, trailing
+from tflower.dialects.tf.extents import Extent, i32
 from tflower.dialects.tf.formulas import round_half_away
+from tflower.dialects.tf.operands import axis_index
+from tflower.dialects.tf.shorthands import trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
-from tflower.dialects.tf.support import Extent, axis_index, same_type
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Op, Other, Type, Value, composite, const, dtypes
 from tflower.ir.attributes import as_bytes

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32, iota, length, trailing
+from tflower.dialects.tf.extents import i32, iota, length
 from tflower.dialects.tf.formulas import anywhere
+from tflower.dialects.tf.shorthands import trailing
 from tflower.ir import Value, const
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, collapsed, extent, f32, i32, iota, length, take, trailing
+from tflower.dialects.tf.extents import Extent, clamp, extent, f32, i32, iota, length, sizes
 from tflower.dialects.tf.formulas import round_half_away
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.shorthands import collapsed, take, trailing
 from tflower.errors import InvalidModel
 from tflower.ir import DType, Index, Other, Value, composite, const, dtypes
 

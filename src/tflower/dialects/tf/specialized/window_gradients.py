@@ -9,20 +9,11 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import extent, iota, summed_into
-from tflower.dialects.tf.formulas import larger
-from tflower.dialects.tf.support import (
-    Extent,
-    channels_last,
-    from_channels_last,
-    ints,
-    is_channels_first,
-    product,
-    same_type,
-    shape_from,
-    sizes,
-    static,
-)
+from tflower.dialects.tf.channels import channels_last, from_channels_last, is_channels_first
+from tflower.dialects.tf.extents import Extent, extent, iota, larger, product, sizes
+from tflower.dialects.tf.operands import ints, shape_from, static
+from tflower.dialects.tf.shorthands import summed_into
+from tflower.dialects.tf.type_rules import same_type
 from tflower.ir import Index, Op, Type, Value, composite
 
 Ints = Sequence[int]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import larger
-from tflower.dialects.tf.support import Extent, same_type, sizes
+from tflower.dialects.tf.extents import Extent, larger, sizes
+from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import Index, Type, Value, composite
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import scalar
-from tflower.dialects.tf.support import shape_of_rank, sizes, static
+from tflower.dialects.tf.extents import scalar, sizes
+from tflower.dialects.tf.operands import shape_of_rank, static
 from tflower.dialects.tfl.meaning.support import is_given, means, real_operands, stored
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Op, Value, Values, dtypes

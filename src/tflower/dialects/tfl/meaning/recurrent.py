@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
 from tflower.dialects.tfl.meaning.layers import layer_operands
 from tflower.dialects.tfl.meaning.support import ACTIVATIONS, is_given, means, real, rounded
 from tflower.errors import InvalidModel, Unsupported

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, iota
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import iota, sizes
+from tflower.dialects.tf.shorthands import collapsed
 from tflower.ir import Array, Value, const, dtypes
 from tflower.readers.keras.config import bounded, choice
 from tflower.readers.keras.formulas import EPSILON

@@ -8,7 +8,8 @@ from itertools import product
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import static
 from tflower.dialects.tf.windows import dilated
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Value

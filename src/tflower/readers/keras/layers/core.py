@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.shorthands import collapsed
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Dim, Value, dtypes
 from tflower.readers.keras.config import dtype_named, flatten, map_leaves, require

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import f32
-from tflower.dialects.tf.support import Extent, sizes, static
+from tflower.dialects.tf.extents import Extent, f32, sizes
+from tflower.dialects.tf.operands import static
 from tflower.errors import Unsupported
 from tflower.ir import DType, Value
 from tflower.readers.keras.config import choice, require

@@ -8,7 +8,8 @@ from string import ascii_lowercase
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, sizes
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import axis_index
 from tflower.ir import Value
 from tflower.readers.keras.config import flatten, per_axis
 from tflower.readers.keras.formulas import divisible, promoted, unit_length

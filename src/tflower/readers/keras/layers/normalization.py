@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, product, sizes, static
+from tflower.dialects.tf.extents import product, sizes
+from tflower.dialects.tf.operands import axis_index, static
 from tflower.errors import Unsupported
 from tflower.ir import Value, const
 from tflower.readers.keras.config import flatten, require

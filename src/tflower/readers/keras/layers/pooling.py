@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import static
+from tflower.dialects.tf.operands import static
 from tflower.ir import Value
 from tflower.readers.keras.config import bounded, choice
 from tflower.readers.keras.layer import Layer

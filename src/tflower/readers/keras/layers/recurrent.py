@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, trailing, zeros
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.extents import Extent, sizes
+from tflower.dialects.tf.shorthands import collapsed, trailing, zeros
 from tflower.errors import Unsupported
 from tflower.ir import ArrayTensor, Value, dtypes
 from tflower.readers.keras.config import choice, flatten, require

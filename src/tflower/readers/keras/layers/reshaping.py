@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
 from tflower.ir import Value
 from tflower.readers.keras.config import per_axis
 from tflower.readers.keras.formulas import repeat

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat, i32, iota, length
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import i32, iota, length, sizes
+from tflower.dialects.tf.shorthands import flat
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Value, const, dtypes
 from tflower.readers.keras.config import choice, few, require

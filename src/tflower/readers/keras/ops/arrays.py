@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat, i32, iota
-from tflower.dialects.tf.support import axis_index, sizes, static
+from tflower.dialects.tf.extents import i32, iota, sizes
+from tflower.dialects.tf.operands import axis_index, static
+from tflower.dialects.tf.shorthands import flat
 from tflower.errors import Unsupported
 from tflower.ir import Value, as_value, dtypes
 from tflower.readers.keras.config import choice, dtype_named, few, flatten

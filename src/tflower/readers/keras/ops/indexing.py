@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat, i32, iota
-from tflower.dialects.tf.support import Extent, axis_index, product, sizes, static
+from tflower.dialects.tf.extents import Extent, i32, iota, product, sizes
+from tflower.dialects.tf.operands import axis_index, static
+from tflower.dialects.tf.shorthands import flat
 from tflower.errors import Unsupported
 from tflower.ir import Value, as_value
 from tflower.readers.keras.config import choice, few, flatten

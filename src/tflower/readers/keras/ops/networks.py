@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.operands import static
 from tflower.ir import OpDef, Value, as_value, const
 from tflower.readers.keras.config import choice, dtype_named, per_axis, require
 from tflower.readers.keras.formulas import EPSILON, floating, lag, promoted, repeat, unit_length, widened

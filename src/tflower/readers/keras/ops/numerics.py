@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat, i32, iota, trailing
-from tflower.dialects.tf.support import product, sizes, static
+from tflower.dialects.tf.extents import i32, iota, product, sizes
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import flat, trailing
 from tflower.errors import Unsupported
 from tflower.ir import OpDef, Value, as_value, dtypes
 from tflower.readers.keras.config import flatten, require

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import scalar
+from tflower.dialects.tf.extents import Extent, scalar
 from tflower.dialects.tf.row_buffers import extent_of
-from tflower.dialects.tf.support import Extent
 from tflower.ir import Block, Builder, Op, Rules, Type, Value, Values, dtypes, region
 from tflower.targets.onnx import ops
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, extent, flat, flat_positions, i32, iota, trailing, zeros
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, product, sizes
+from tflower.dialects.tf.operands import one_int, static
+from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, trailing, zeros
 from tflower.dialects.tf.slicing import SliceStep, slice_steps
-from tflower.dialects.tf.support import Extent, one_int, product, sizes, static
 from tflower.errors import Unsupported
 from tflower.ir import Op, Rules, Type, Value, as_value, const, dims, dtypes
 from tflower.ir.dtypes import int64

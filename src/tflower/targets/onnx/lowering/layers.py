@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.shorthands import collapsed
 from tflower.ir import Only, Op, Rules, Type, Value, Weights, const
 from tflower.passes.arithmetic import keeps_shape
 from tflower.targets.onnx import ops

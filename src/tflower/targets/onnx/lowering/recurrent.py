@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import collapsed, i32, iota, length, take, zeros
-from tflower.dialects.tf.support import sizes, static
+from tflower.dialects.tf.extents import i32, iota, length, sizes
+from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import collapsed, take, zeros
 from tflower.errors import Unsupported
 from tflower.ir import Op, Rules, Type, Value, Values, const, dtypes
 from tflower.targets.onnx import ops

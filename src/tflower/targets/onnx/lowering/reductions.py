@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import clamp, flat, i32, length, zeros
-from tflower.dialects.tf.support import ints, one_int
+from tflower.dialects.tf.extents import clamp, i32, length, reduced_shape
+from tflower.dialects.tf.operands import ints, one_int
+from tflower.dialects.tf.shorthands import flat, zeros
 from tflower.ir import DType, Op, Rules, Value, Values, dtypes
 from tflower.ir.definition import as_list
 from tflower.ir.dtypes import int64
@@ -68,7 +69,7 @@ def integer_product(input: Value, reduction_indices: Value, *, keep_dims: bool) 
     axes = sorted({axis % input.rank for axis in ints(reduction_indices, "axes")})
     rows = formulas.as_rows(input, axes)
     product = tf.UnsortedSegmentProd(rows, zeros([length(rows)], dtypes.int32), 1)
-    return tf.Reshape(product, formulas.reduced_shape(input, axes, keep_dims))
+    return tf.Reshape(product, reduced_shape(input, axes, keep_dims))
 
 
 def _holds_sizes(vector: Value) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, i32, length
+from tflower.dialects.tf.extents import i32, length
+from tflower.dialects.tf.shorthands import blank
 from tflower.ir import DType, Op, Rules, Type, Value, Values, dims, dtypes
 from tflower.targets import formulas
 from tflower.targets.onnx import ops

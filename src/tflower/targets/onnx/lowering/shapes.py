@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import flat, i32, iota, scalar, take
-from tflower.dialects.tf.support import ints, one_int, sizes
+from tflower.dialects.tf.extents import i32, iota, scalar, sizes
+from tflower.dialects.tf.operands import ints, one_int
+from tflower.dialects.tf.shorthands import flat, take
 from tflower.ir import DType, Op, Rules, Value, Values, const, dtypes, elements
 from tflower.targets import formulas
 from tflower.targets.onnx import ops

@@ -7,11 +7,13 @@ from functools import reduce
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, i32, iota, length, take, trailing, zeros
+from tflower.dialects.tf.extents import i32, iota, length, reduced_shape, sizes
 from tflower.dialects.tf.formulas import repeat
-from tflower.dialects.tf.support import ints, sizes
+from tflower.dialects.tf.operands import ints
+from tflower.dialects.tf.shorthands import blank, take, trailing, zeros
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Op, Rules, Tensor, Type, Value, Values, const, dims, dtypes
+from tflower.ir.attributes import as_bytes
 from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
@@ -36,7 +38,7 @@ def _one_string(operand: Value, what: str) -> bytes:
 
 
 def _joined(head: Value, tail: Value, separator: str | bytes) -> Value:
-    return (head + const(tf.as_bytes(separator)) if separator else head) + tail
+    return (head + const(as_bytes(separator)) if separator else head) + tail
 
 
 @RULES.on(tf.StringJoin)
@@ -51,13 +53,13 @@ def reduce_join(inputs: Value, reduction_indices: Value, *, keep_dims: bool, sep
     if not axes:
         return inputs
     rows = formulas.as_rows(inputs, axes)
-    between = const(tf.as_bytes(separator))
+    between = const(as_bytes(separator))
 
     def append(index: Value, text: Value) -> list[Value]:
         return [text + tf.SelectV2(index > 0, between, blank(dtypes.string)) + take(rows, index)]
 
     (text,) = repeat(length(rows), append, [zeros(sizes(rows)[1:], dtypes.string)])
-    return tf.Reshape(text, formulas.reduced_shape(inputs, axes, keep_dims))
+    return tf.Reshape(text, reduced_shape(inputs, axes, keep_dims))
 
 
 @RULES.on(tf.RegexFullMatch)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, i32, scalar
-from tflower.dialects.tf.support import Extent, axis_index, ints, one_int, product, static
+from tflower.dialects.tf.extents import Extent, i32, larger, product, scalar, smaller
+from tflower.dialects.tf.operands import axis_index, ints, one_int, static
+from tflower.dialects.tf.shorthands import blank
 from tflower.errors import InvalidModel
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
-from tflower.targets.formulas import gather_whole, larger, smaller
+from tflower.targets.formulas import gather_whole
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank
+from tflower.dialects.tf.shorthands import blank
 from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import ArrayTensor, Op, Rules, Type, Value, const, dtypes
 from tflower.targets.stablehlo import ops

@@ -8,10 +8,9 @@ from functools import reduce
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import axis_index, ints, product
+from tflower.dialects.tf.extents import i32, larger, product, reduced_shape
+from tflower.dialects.tf.operands import axis_index, ints
 from tflower.ir import ArrayTensor, DType, Op, Rules, Type, Value, Values, const, dtypes, region
-from tflower.targets.formulas import larger, reduced_shape
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import extent
+from tflower.dialects.tf.extents import Extent, extent
 from tflower.dialects.tf.row_buffers import first_rows
-from tflower.dialects.tf.support import Extent
 from tflower.ir import Block, Op, Rules, Value
 
 RULES = Rules()

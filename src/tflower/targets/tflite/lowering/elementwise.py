@@ -5,10 +5,9 @@ from __future__ import annotations
 from itertools import groupby
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.support import Extent, product, sizes
+from tflower.dialects.tf.extents import Extent, broadcast_extent, product, sizes
 from tflower.ir import DType, Op, OpDef, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
-from tflower.targets.formulas import broadcast_extent
 from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, XNNPACK_RANK, Kernels, named, rank_of
 
 RULES = Kernels()

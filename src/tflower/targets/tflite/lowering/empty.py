@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import blank, i32, zeros
-from tflower.dialects.tf.support import Extent, sizes
+from tflower.dialects.tf.extents import Extent, i32, sizes
+from tflower.dialects.tf.shorthands import blank, zeros
 from tflower.ir import Dim, DType, Effect, Op, OpDef, Rules, Value, Values, const
 
 RULES = Rules()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.support import axis_index, product, sizes
+from tflower.dialects.tf.extents import product, sizes
+from tflower.dialects.tf.operands import axis_index
 from tflower.ir import Op, Rules, Value, Values, dtypes
 from tflower.targets.tflite.lowering.support import XNNPACK_RANK, along_axis, rank_of
 

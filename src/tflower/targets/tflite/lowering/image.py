@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import extent, f32, i32, iota, length, take, trailing
-from tflower.dialects.tf.support import shape_from
+from tflower.dialects.tf.extents import extent, f32, i32, iota, length
+from tflower.dialects.tf.operands import shape_from
+from tflower.dialects.tf.shorthands import take, trailing
 from tflower.ir import Rules, Type, Value, dtypes
 
 RULES = Rules()

@@ -6,7 +6,7 @@ from functools import partial
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
-from tflower.dialects.tf.support import axis_index, ints
+from tflower.dialects.tf.operands import axis_index, ints
 from tflower.ir import Op, Value, Values, dtypes
 from tflower.passes.reshapes import constant_shape
 from tflower.targets.tflite.lowering.support import MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of

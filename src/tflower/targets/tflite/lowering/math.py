@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
-from tflower.dialects.tf.support import shape_from
+from tflower.dialects.tf.operands import shape_from
 from tflower.ir import DType, Op, Type, Value, const, dtypes
 from tflower.targets.formulas import narrowed_uniform
 from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, rank_of, reinterpreted, vector

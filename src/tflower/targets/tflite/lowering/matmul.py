@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.support import product, sizes
+from tflower.dialects.tf.extents import product, sizes
 from tflower.ir import Op, Value
 from tflower.targets.tflite.lowering.support import FLOAT, XNNPACK_RANK, Kernels, rank_of
 

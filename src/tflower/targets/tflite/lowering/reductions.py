@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
-from tflower.dialects.tf.support import axis_index
+from tflower.dialects.tf.operands import axis_index
 from tflower.ir import DType, Op, Value, dtypes
 from tflower.targets.tflite.lowering.support import NUMBERS, Kernels, named, vector, wider_integer
 

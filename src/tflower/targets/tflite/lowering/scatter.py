@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import clamp, collapsed, extent, flat, i32, iota, length, take, trailing
-from tflower.dialects.tf.support import axis_index, sizes
+from tflower.dialects.tf.extents import clamp, extent, i32, iota, length, sizes
+from tflower.dialects.tf.operands import axis_index
+from tflower.dialects.tf.shorthands import collapsed, flat, take, trailing
 from tflower.ir import DType, Op, Rules, Value, const, dtypes
 from tflower.targets.tflite.lowering.support import reinterpreted, wider_integer
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import i32, scalar
-from tflower.dialects.tf.support import product, sizes
+from tflower.dialects.tf.extents import i32, product, scalar, sizes
 from tflower.ir import Array, DType, Op, Value, dtypes
 from tflower.targets.formulas import float_range
 from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of, vector

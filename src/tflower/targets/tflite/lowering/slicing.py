@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import i32, scalar
-from tflower.dialects.tf.support import Extent, axis_index, ints, sizes, static
+from tflower.dialects.tf.extents import Extent, i32, scalar, sizes
+from tflower.dialects.tf.operands import axis_index, ints, static
 from tflower.ir import Dim, Op, Type, Value, const, dtypes
 from tflower.passes.reshapes import constant_shape
 from tflower.targets.formulas import gather_whole

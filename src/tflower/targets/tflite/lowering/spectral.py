@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.support import sizes
+from tflower.dialects.tf.extents import sizes
 from tflower.ir import Op, Type, Value, dtypes
 from tflower.targets.tflite.lowering.support import FLOAT, Kernels
 

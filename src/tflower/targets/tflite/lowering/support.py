@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import product, sizes
+from tflower.dialects.tf.extents import i32, product, sizes
 from tflower.ir import Builder, DType, Op, OpDef, Rules, Type, Value, const, dtypes
 from tflower.ir.definition import Callback, F
 from tflower.ir.tensors import pending

@@ -8,8 +8,8 @@ from functools import reduce
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import Extent, product, sizes, static
+from tflower.dialects.tf.extents import Extent, i32, product, sizes
+from tflower.dialects.tf.operands import static
 from tflower.dialects.tf.windows import dilated
 from tflower.ir import Op, Value, const
 from tflower.targets import windows

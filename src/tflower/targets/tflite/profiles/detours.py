@@ -11,8 +11,8 @@ from functools import partial, reduce
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import clamp, f32, i32, iota
-from tflower.dialects.tf.support import axis_index, ints, sizes, static
+from tflower.dialects.tf.extents import clamp, f32, i32, iota, sizes
+from tflower.dialects.tf.operands import axis_index, ints, static
 from tflower.ir import Array, Def, DType, Op, Rules, Type, Value, const, dtypes
 from tflower.ir.dtypes import bool_, float32, int32
 from tflower.targets.tflite.lowering.matmul import swapped

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.support import axis_index, ints
+from tflower.dialects.tf.operands import axis_index, ints
 from tflower.ir import Op, Rules, Value
 from tflower.targets.tflite.lowering.joining import padded_axis_by_axis
 from tflower.targets.tflite.lowering.shapes import transposed_in_rank

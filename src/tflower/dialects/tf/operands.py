@@ -1,4 +1,4 @@
-"""For type rules and bodies: common result types, checked reading of shapes and axes, and channel layouts."""
+"""Checked reading of the axes, sizes and shapes that an op is given, for type rules and bodies."""
 
 from __future__ import annotations
 
@@ -7,32 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects import tf
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, Dim, Dims, Op, Tensor, Type, Value, dims, elements
-from tflower.ir.tensors import reshaped
-from tflower.ir.types import MAX_RANK, broadcast_shapes
+from tflower.ir import Array, Dim, Dims, Value, dims, elements
+from tflower.ir.types import MAX_RANK
 
-Extent = int | Value  # a number where it is known, else an int32 scalar that is computed at run time
 MAX_INTS = 1 << 20  # in an operand that lists axes or sizes
-
-
-def same_type(first: Value, *others: Value) -> Type:
-    return first.type
-
-
-def same_elements(first: Value | list[Value], *others: Value, op: Op) -> Tensor | None:
-    """The `rearrange` trait of an op that keeps the elements in order if it keeps their number."""
-    tensor, result = op.operands[0].tensor, op.result.type
-    return reshaped(tensor, result.sizes or ()) if tensor is not None and tensor.size == result.size else None
-
-
-def broadcast_type(x: Value, y: Value) -> Type:
-    a, b = x.type, y.type
-    if a.dtype is not b.dtype and a.dtype != b.dtype:
-        raise InvalidModel(f"its operands differ in dtype: {a} and {b}")
-    shape = broadcast_shapes(a.shape, b.shape)
-    return a if shape is a.shape else Type(a.dtype, shape)
 
 
 def axis_index(axis: Any, rank: int) -> int:
@@ -134,33 +113,3 @@ def static(dim: Dim, what: str) -> int:
             f"its {what} must be known when converting", "Fix the input shapes with --input NAME=1x224x224x3."
         )
     return dim
-
-
-def sizes(x: Value) -> list[Extent]:
-    """The dimensions of `x`, for arithmetic in a body and for the shapes that it builds."""
-    if x.type.size is not None:
-        return [dim for dim in x.shape if isinstance(dim, int)]
-    shape = tf.Shape(x)
-    return [dim if isinstance(dim, int) else shape[axis] for axis, dim in enumerate(x.shape)]
-
-
-def product(factors: list[Extent]) -> Extent:
-    result: Extent = int(np.prod([factor for factor in factors if isinstance(factor, int)], dtype=np.int64))
-    for factor in factors:
-        if isinstance(factor, Value):
-            result = factor if result == 1 else factor * result
-    return result
-
-
-def channels_last(x: Value, data_format: str, rank: int) -> Value:
-    return tf.Transpose(x, [0, *range(2, rank), 1]) if is_channels_first(data_format) else x
-
-
-def from_channels_last(x: Value, data_format: str, rank: int) -> Value:
-    return tf.Transpose(x, [0, rank - 1, *range(1, rank - 1)]) if is_channels_first(data_format) else x
-
-
-def is_channels_first(data_format: str) -> bool:
-    if data_format not in ("NHWC", "NDHWC", "NCHW", "NCDHW"):
-        raise Unsupported(f"data_format {data_format!r} is not supported")
-    return data_format[1] == "C"

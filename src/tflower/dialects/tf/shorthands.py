@@ -1,0 +1,69 @@
+"""Short names for the rearrangements and constants that bodies and rules build again and again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tflower.dialects import tf
+from tflower.dialects.tf.extents import Extent, i32, product, sizes
+from tflower.ir import DType, Value, as_value, const, dtypes
+
+
+def flat(x: Value) -> Value:
+    return x if x.type.shape is not None and x.rank == 1 else tf.Reshape(x, [-1])
+
+
+def collapsed(x: Value, count: int) -> Value:
+    """`x` with its first `count` axes as one."""
+    if count == 1:
+        return x
+    shape = sizes(x)
+    return tf.Reshape(x, [product(shape[:count]), *shape[count:]])
+
+
+def trailing(x: Value, count: int) -> Value:
+    """`x` with `count` more axes of size 1 at the end, so that it broadcasts from the front."""
+    return tf.Reshape(x, [*sizes(x), *[1] * count]) if count else x
+
+
+def blank(dtype: DType) -> Value:
+    return const(b"" if dtype is dtypes.string else 0, dtype)
+
+
+def zeros(shape: Sequence[Extent], dtype: DType) -> Value:
+    return tf.Fill(list(shape), blank(dtype))
+
+
+def take(x: Value, positions: Value, axis: int = 0) -> Value:
+    return tf.GatherV2(x, positions, axis)
+
+
+def true_positions(mask: Value) -> Value:
+    """Where a boolean vector holds."""
+    return i32(tf.Reshape(tf.Where(mask), [-1]))
+
+
+def flat_positions(indices: Value, shape: Sequence[Extent]) -> Value:
+    """The row-major position of each index, whose coordinates lie along the last axis, as a vector."""
+    rows = collapsed(i32(indices), indices.rank - 1)
+    if len(shape) == 1:
+        return tf.Reshape(rows, [-1])
+    return tf.Sum(rows * as_value([product(list(shape[axis + 1 :])) for axis in range(len(shape))], dtypes.int32), 1)
+
+
+def around(x: Value, axis: Value) -> tuple[Value, Value, Value]:
+    """The sizes before, at and after an axis that is only known at run time, each as a vector."""
+    shape = tf.Shape(x)
+    at = tf.Reshape(i32(axis), []) % tf.Rank(x)
+    return shape[:at], shape[at : at + 1], shape[at + 1 :]
+
+
+def centred_on(x: Value, axis: Value) -> Value:
+    """`x` with three axes, of which `axis` is the middle one."""
+    return tf.Reshape(x, [tf.Prod(part, 0) for part in around(x, axis)])
+
+
+def summed_into(like: Value, updates: Value, positions: Value) -> Value:
+    """Zeros in the shape of `like`, to which each update is added at its row-major position."""
+    shape = sizes(like)
+    return tf.Reshape(tf.ScatterNd(trailing(flat(positions), 1), flat(updates), [product(shape)]), shape)
