@@ -2,7 +2,8 @@
 
 usage: python -m tests.random_programs.check FIRST_SEED COUNT [TARGET...]
 
-A target is numpy, optimized, tflite, onnx or stablehlo, or `peer` for TFLiteConverter.
+A target is numpy, optimized, tflite, onnx, stablehlo, graphdef or mlir, or `peer` for TFLiteConverter. mlir is read
+back and run on NumPy, and the others in their own runtimes.
 """
 
 import multiprocessing
@@ -13,8 +14,7 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 import tests.environment  # noqa: F401
-from tests.random_programs.compare import outcome_of
-from tests.runtimes import TARGETS
+from tests.random_programs.compare import TARGETS, outcome_of
 
 
 def main(first, count, *targets):

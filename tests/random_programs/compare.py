@@ -1,12 +1,15 @@
 """Running one random program on one target. This needs no TensorFlow, so that a worker starts quickly."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tests.runtimes import engine_for
-from tflower import TflowerError, UnsupportedModel, readers
-from tflower.options import ReadOptions
+import tflower
+from tests import runtimes
+from tflower import TflowerError, UnsupportedModel
+
+TARGETS = [*runtimes.TARGETS, "graphdef", "mlir"]
 
 
 class Program(NamedTuple):
@@ -17,21 +20,31 @@ class Program(NamedTuple):
     has_empty_tensor: bool = False
 
 
-def engine_of(program, target, folder):
+def runner(program, target, folder):
+    """A function from a feed to the results by name."""
     if target == "peer":
         from tests.random_programs.peer import peer_engine
 
-        return peer_engine(program, folder)
+        return partial(peer_engine(program, folder).run, "serving_default")
     (folder / "graph.pb").write_bytes(program.graph_def)
-    options = ReadOptions(inputs=dict.fromkeys(program.feed), outputs=list(program.expected))
-    return engine_for(readers.read(folder / "graph.pb", options), target, folder)
+    model = tflower.load(folder / "graph.pb", inputs=list(program.feed), outputs=list(program.expected))
+    if target == "graphdef":
+        from tests.exports import support
+
+        tflower.convert(model, folder / "model.pb")
+        run = support.runner(target, folder / "model.pb", program.expected)
+        return lambda feed: dict(zip(program.expected, map(np.asarray, run(feed)), strict=True))
+    if target == "mlir":
+        tflower.convert(model, folder / "tf.mlir")
+        return tflower.load(folder / "tf.mlir").signature().run
+    return partial(runtimes.engine_for(model.module, target, folder).run, "serving_default")
 
 
 def check(program, target, folder):
     """Raises UnsupportedModel for a refusal, and AssertionError for a wrong result."""
-    engine = engine_of(program, target, folder)
+    run = runner(program, target, folder)
     for _ in range(2):  # a runtime may keep something from the first call
-        results = engine.run("serving_default", program.feed)
+        results = run(program.feed)
         for name, expected in program.expected.items():
             actual = results[name]
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), (

@@ -4,9 +4,8 @@ import functools
 
 import pytest
 
-from tests.random_programs.compare import outcome_of
+from tests.random_programs.compare import TARGETS, outcome_of
 from tests.random_programs.generator import random_program
-from tests.runtimes import TARGETS
 
 SEEDS_A_TEST = 50
 program_of = functools.lru_cache(SEEDS_A_TEST)(random_program)

@@ -26,9 +26,11 @@ def GatherV2(params: Value, indices: Index, axis: Index, *, batch_dims: int = 0)
 @GatherV2.evaluator
 def _gather(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Any:
     indices, along = indices.astype(np.int64), axis_index(int(axis.item()), params.ndim)
-    _check_bounds(indices, params.shape[along])
     batch = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
     result = np.empty((*params.shape[:along], *indices.shape[batch:], *params.shape[along + 1 :]), params.dtype)
+    if not result.size:  # TensorFlow does not look at the indices then
+        return result
+    _check_bounds(indices, params.shape[along])
     for at in np.ndindex(params.shape[:batch]):
         result[(*at, ...)] = np.take(params[at], indices[at], along - batch)
     return result
