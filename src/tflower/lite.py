@@ -15,6 +15,7 @@ from tflower.api.conversion import convert
 from tflower.api.model import Model, load
 from tflower.errors import UsageError
 from tflower.files import StrPath
+from tflower.ir.module import DEFAULT_KEY
 
 __all__ = ["OpsSet", "Optimize", "RepresentativeDataset", "TFLiteConverter", "TargetSpec"]
 
@@ -120,7 +121,7 @@ class TFLiteConverter(_Settings):
             if owner is None:
                 owner = tensorflow.Module()
                 owner.captured = [variable for function in funcs for variable in function.variables]
-            keys = ["serving_default"] if len(funcs) == 1 else [function.graph.name for function in funcs]
+            keys = [DEFAULT_KEY] if len(funcs) == 1 else [function.graph.name for function in funcs]
             if len(set(keys)) < len(keys):
                 raise UsageError(f"the functions become signatures, so they need different names, not {keys}")
             tensorflow.saved_model.save(owner, folder, dict(zip(keys, funcs, strict=True)))
@@ -205,7 +206,7 @@ def _exported(model: Any, folder: str) -> Model:
     else:
         model.save(f"{folder}.keras")
         return load(f"{folder}.keras")
-    return load(folder, signatures="serving_default")
+    return load(folder, signatures=DEFAULT_KEY)
 
 
 def _members(enum: type[Enum], given: Iterable[Any]) -> set[Any]:

@@ -14,7 +14,8 @@ from tflower.engines.feeds import FeedLike, checked_feed, read_feed
 from tflower.errors import UsageError
 from tflower.files import StrPath, refuse_to_overwrite
 from tflower.ir import Array, Function, Module, Type
-from tflower.ir.module import SKIPPED_GRADIENTS
+from tflower.ir.diagnostics import first_few
+from tflower.ir.module import DEFAULT_KEY, SKIPPED_GRADIENTS
 from tflower.options import ReadOptions, Sizes
 
 Names = str | Iterable[str]
@@ -54,7 +55,7 @@ class Model:
     def signature(self, key: str | None = None) -> Signature:
         """The signature `key`; by default the only one, or `serving_default`."""
         if key is None:
-            key = next(iter(self.signatures)) if len(self.signatures) == 1 else "serving_default"
+            key = next(iter(self.signatures)) if len(self.signatures) == 1 else DEFAULT_KEY
         if key not in self.signatures:
             raise UsageError(f"choose one of the model's signatures: {', '.join(map(repr, self.signatures))}")
         return self.signatures[key]
@@ -93,8 +94,7 @@ class Signature:
 
 
 def _listed(types: Mapping[str, Type]) -> str:
-    shown = [f"{name}: {type}" for name, type in list(types.items())[:_TENSORS_SHOWN]]
-    return ", ".join(shown) + f" and {len(types) - len(shown)} more" * (len(types) > len(shown))
+    return first_few([f"{name}: {type}" for name, type in types.items()], _TENSORS_SHOWN)
 
 
 def load(path: StrPath, *, engine: str = "numpy", devices: int = 1, **reading: Unpack[Reading]) -> Model:

@@ -6,21 +6,16 @@ from collections.abc import Sequence
 
 from tflower.autodiff.reverse import Cotangents, gradient, no_gradient, partials, rule, shaped_like, unbroadcast
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import product, sizes
-from tflower.dialects.tf.operands import axis_index, ints
-from tflower.dialects.tf.shorthands import trailing
+from tflower.dialects.tf.extents import product, reduced_shape, sizes
+from tflower.dialects.tf.operands import distinct_axes
+from tflower.dialects.tf.shorthands import swap_last_axes, trailing
 from tflower.errors import Unsupported
 from tflower.ir import Op, Value, Values, as_value
 
 
-def _axes(x: Value, axes: Value) -> list[int]:
-    return sorted({axis_index(axis, x.rank) for axis in ints(axes, "axes")})
-
-
 def _kept(reduced: Value, x: Value, axes: Value) -> Value:
     """As if `keep_dims` had been set."""
-    gone = _axes(x, axes)
-    return tf.Reshape(reduced, [1 if axis in gone else size for axis, size in enumerate(sizes(x))])
+    return tf.Reshape(reduced, reduced_shape(x, distinct_axes(axes, x.rank), keep_dims=True))
 
 
 @gradient(tf.Sum)
@@ -30,7 +25,7 @@ def _sum(g: Value, x: Value, axes: Value) -> Value:
 
 @gradient(tf.Mean)
 def _mean(g: Value, x: Value, axes: Value) -> Value:
-    count = product([sizes(x)[axis] for axis in _axes(x, axes)])
+    count = product([sizes(x)[axis] for axis in distinct_axes(axes, x.rank)])
     return _sum(g / tf.cast(as_value(count), g.dtype), x, axes)
 
 
@@ -45,7 +40,7 @@ def _extreme(g: Value, x: Value, axes: Value, *, result: Value) -> Value:
 def _product(g: Value, x: Value, axes: Value) -> Value:
     """The product of the others, which division would not give where an element is zero."""
     others, rest = _kept(g, x, axes), x
-    for axis in _axes(x, axes):
+    for axis in distinct_axes(axes, x.rank):
         others = others * tf.Cumprod(rest, axis, exclusive=True) * tf.Cumprod(rest, axis, exclusive=True, reverse=True)
         rest = tf.Prod(rest, axis, keep_dims=True)
     return others
@@ -69,14 +64,10 @@ def _right_factor(g: Value, x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> 
 partials(tf.BatchMatMulV2, _left_factor, _right_factor, broadcasts=True)
 
 
-def _transposed(x: Value) -> Value:
-    return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
-
-
 @gradient(tf.MatrixInverse)
 def _inverse(g: Value, x: Value, *, result: Value, adjoint: bool) -> Value:
-    found = -(_transposed(result) @ g @ _transposed(result))
-    return _transposed(found) if adjoint else found
+    found = -(swap_last_axes(result) @ g @ swap_last_axes(result))
+    return swap_last_axes(found) if adjoint else found
 
 
 @gradient(tf.MatrixDeterminant)
@@ -111,8 +102,8 @@ def _cholesky(g: Value, x: Value, *, result: Value) -> Value:
     """Symmetric, though the op reads only one triangle."""
     inner = tf.BatchMatMulV2(result, g, adj_x=True)
     half = tf.MatrixBandPart(inner, -1, 0) - tf.MatrixBandPart(inner, 0, 0) * 0.5
-    left = tf.MatrixTriangularSolve(result, half + _transposed(half), adjoint=True)
-    return shaped_like(tf.MatrixTriangularSolve(result, _transposed(left), adjoint=True) * 0.5, x)
+    left = tf.MatrixTriangularSolve(result, half + swap_last_axes(half), adjoint=True)
+    return shaped_like(tf.MatrixTriangularSolve(result, swap_last_axes(left), adjoint=True) * 0.5, x)
 
 
 # The bodies of these iterate until the value has converged, which says nothing of the slope.

@@ -9,9 +9,10 @@ from tflower.autodiff.requests import Gradients
 from tflower.autodiff.weights import Weight, choose, read_once
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import sizes
-from tflower.dialects.tf.shorthands import flat
+from tflower.dialects.tf.shorthands import behind_identities, flat
 from tflower.errors import TflowerError, UsageError
 from tflower.ir import Builder, Function, Location, Module, Type, Value, const, dtypes
+from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ConvertOptions
 
 TRAIN, GET_WEIGHTS, SET_WEIGHTS = ADDED = "train", "get_weights", "set_weights"
@@ -21,14 +22,8 @@ Updates = list[tuple[Weight, Value]]
 
 def _logits(output: Value, squash: object) -> Value:
     """What a last softmax or sigmoid was applied to, from which the loss is exact. Without one, the output itself."""
-    source = _source(output)
+    source = behind_identities(output)
     return source.operands[0] if source.definition is squash else output
-
-
-def _source(value: Value) -> Value:
-    while value.definition is tf.Identity:
-        value = value.operands[0]
-    return value
 
 
 def _crossentropy(output: Value, labels: Value) -> Value:
@@ -147,15 +142,15 @@ def _trained_signature(module: Module) -> Function:
     signatures = module.signatures
     if taken := [key for key in ADDED if key in signatures]:
         raise UsageError(f"the model already has a signature {taken[0]!r}; leave it out with --signature")
-    if "serving_default" in signatures:
-        return signatures["serving_default"]
+    if DEFAULT_KEY in signatures:
+        return signatures[DEFAULT_KEY]
     if len(set(signatures.values())) != 1:
         raise UsageError(f"choose the signature to train with --signature: {', '.join(signatures)}")
     return next(iter(signatures.values()))
 
 
 def _usual_loss(output: Value) -> str:
-    last = _source(output).definition
+    last = behind_identities(output).definition
     return "sparse_crossentropy" if last is tf.Softmax else "binary_crossentropy" if last is tf.Sigmoid else "mse"
 
 

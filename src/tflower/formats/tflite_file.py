@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from tflower.errors import InvalidModel
 from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer_tables import Source, Table
+from tflower.ir.module import DEFAULT_KEY
 from tflower.ir.types import MAX_RANK
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ class TfliteFile:
         if found:
             return found
         main = self.pick(graphs, 0, "subgraph")
-        return {"serving_default": Signature(0, self._named(main, 1, "input"), self._named(main, 2, "output"))}
+        return {DEFAULT_KEY: Signature(0, self._named(main, 1, "input"), self._named(main, 2, "output"))}
 
     def _mapped(self, signature: Table, graph: Table, side: int) -> dict[str, int]:
         places: dict[int, list[int]] = {}  # several outputs may be one tensor

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflower.errors import InvalidModel, TflowerError
 
 if TYPE_CHECKING:
     from tflower.ir.core import Op
-
-_NODES_SHOWN = 3
 
 
 class Location(NamedTuple):
@@ -67,8 +65,13 @@ def describe(problems: Iterable[Problem]) -> list[str]:
         lines.append(f"  {kind}: {reason}" if kind else f"  {reason}")
         places = [str(location) for location in dict.fromkeys(locations) if location.name or location.line]
         if places:
-            hidden = len(places) - _NODES_SHOWN
-            lines.append(f"    at {', '.join(places[:_NODES_SHOWN])}" + f" and {hidden} more" * (hidden > 0))
+            lines.append(f"    at {first_few(places)}")
         if advice:
             lines.append(f"    {advice}")
     return lines
+
+
+def first_few(items: Sequence[object], most: int = 3) -> str:
+    """A list for a message: `a, b, c and 5 more`."""
+    shown = ", ".join(map(str, items[:most]))
+    return f"{shown} and {len(items) - most} more" if len(items) > most else shown

@@ -126,6 +126,7 @@ variant = HandleType("variant")
 none = DType("none", "none", held_as="object")  # of an operand that is left out
 unknown = DType("unknown", "unknown", held_as="object")
 
+INT32_MAX = 2**31 - 1
 BY_NAME: dict[str, DType] = {dtype.name: dtype for dtype in list(globals().values()) if isinstance(dtype, DType)}
 _BY_NUMPY: dict[np.dtype[Any], DType] = {}
 

@@ -10,6 +10,7 @@ from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import Effect, OpDef
 from tflower.ir.types import Type
 
+DEFAULT_KEY = "serving_default"  # of the signature that is meant when none is named
 EXPORTED_NAMES = "tf_saved_model.exported_names"
 INDEX_PATH = "tf_saved_model.index_path"
 INITIALIZER_TYPE = "tf_saved_model.initializer_type"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from tflower.errors import InvalidModel
@@ -100,3 +100,12 @@ def broadcast_shapes(a: Dims | None, b: Dims | None) -> Dims | None:
     if a == b or not b:
         return a
     return tuple([dims.broadcast(x, y) for x, y in zip_longest(a[::-1], b[::-1], fillvalue=1)][::-1])
+
+
+def sizes_agree(a: int, b: int) -> bool:
+    return a == b or a < 0 or b < 0
+
+
+def shapes_agree(a: Sequence[int] | None, b: Sequence[int] | None) -> bool:
+    """Whether one tensor can have both shapes, which are as files give them."""
+    return a is None or b is None or a == b or (len(a) == len(b) and all(map(sizes_agree, a, b)))

@@ -63,8 +63,8 @@ def _compute(out: Emitter, op: Op, operands: list[Value], bits: int) -> None:
         out.like(op, factors, dtype, tfl.mul, **op.attributes)
     elif definition in (tfl.add, tfl.sub):
         _sum(out, op, operands, dtype, op["fused_activation_function"])
-    elif definition in kernels.CLAMPS:  # XNNPACK has these in int8 only as part of another op
-        _sum(out, op, [x, _zero(x)], dtype, kernels.CLAMPS[definition])
+    elif definition in tfl.CLAMPS:  # XNNPACK has these in int8 only as part of another op
+        _sum(out, op, [x, _zero(x)], dtype, tfl.CLAMPS[definition])
     elif definition is tfl.neg:
         _sum(out, op, [_zero(x), x], dtype, "NONE")
     elif definition is tfl.zeros_like:

@@ -43,12 +43,11 @@ FIXED_SCALE: dict[OpDef[Any], tuple[float, int]] = {
     tfl.logistic: (1 / 256, -128), tfl.softmax: (1 / 256, -128), tfl.tanh: (1 / 128, 0),
     tfl.l2_normalization: (1 / 128, 0), tfl.log_softmax: (1 / 16, 127),
 }  # fmt: skip
-CLAMPS: dict[OpDef[Any], str] = {tfl.relu: "RELU", tfl.relu6: "RELU6", tfl.relu_n1_to_1: "RELU_N1_TO_1"}
 COMPARISONS = frozenset([tfl.equal, tfl.not_equal, tfl.less, tfl.less_equal, tfl.greater, tfl.greater_equal])
 CARRIERS = frozenset([tfl.while_, tfl.if_, tfl.read_variable, tfl.assign_variable])
 
 ON_XNNPACK = frozenset([
-    *CLAMPS, tfl.add, tfl.sub, tfl.mul, tfl.mean, tfl.sum, tfl.logistic, tfl.tanh, tfl.leaky_relu, tfl.elu,
+    *tfl.CLAMPS, tfl.add, tfl.sub, tfl.mul, tfl.mean, tfl.sum, tfl.logistic, tfl.tanh, tfl.leaky_relu, tfl.elu,
     tfl.concatenation, tfl.resize_bilinear,
 ])  # fmt: skip
 # XNNPACK has these in float only. They are so light that the layers on either side still gain from being integer.

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tfl
-from tflower.ir import Builder, Module, Op, Value, const
+from tflower.ir import Builder, Op, Value, const
 from tflower.quantize import kernels
 from tflower.quantize.calibration import Statistics
 from tflower.quantize.plan import Ladders
@@ -19,7 +19,7 @@ _DEEPEST = 16  # ops between a mask and its softmax
 _PASSING = (*kernels.MOVES, tfl.add, tfl.sub, tfl.mul, tfl.select, tfl.select_v2, tfl.minimum, tfl.concatenation)
 
 
-def tame(module: Module, ladders: Ladders, statistics: dict[Value, Statistics]) -> None:
+def tame(ladders: Ladders, statistics: dict[Value, Statistics]) -> None:
     """Shrink the constants of the masks that integer softmaxes use, and the statistics of what they reach."""
     softmaxes = [op for op, ladder in ladders.items() if op.definition is tfl.softmax and ladder[0].bits]
     masked: dict[Value, None] = {}

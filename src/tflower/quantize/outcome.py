@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tflower.ir import Module, Op
+from tflower.ir.diagnostics import first_few
 from tflower.quantize.calibration import Calibration
 from tflower.quantize.plan import Edges, Plan, Precision
 from tflower.quantize.rewriting import Rewriter
@@ -39,9 +40,8 @@ class Outcome(NamedTuple):
         forms = [f"{_ops(counts[each])} in {each.value}" for each in Precision if counts[each]]
         notes = [f"Quantized: {', '.join(forms) or 'nothing, since it has no weights large enough to gain'}."]
         if self.widenings:
-            shown = ", ".join(str(each.op.location) for each in self.widenings[:3])
-            more = f" and {len(self.widenings) - 3} more" * (len(self.widenings) > 3)
-            notes.append(f"Kept {_ops(len(self.widenings))} wider to hold the error budget: {shown}{more}.")
+            shown = first_few([each.op.location for each in self.widenings])
+            notes.append(f"Kept {_ops(len(self.widenings))} wider to hold the error budget: {shown}.")
         if self.found is None or self.calibration is None:
             worst = max(self.weight_errors.values(), default=0)
             notes.append(

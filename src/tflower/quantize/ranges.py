@@ -20,9 +20,9 @@ _ACTIVATED = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.
 _SATURATES: dict[object, Extent] = {
     tfl.logistic: (-11.0, 11.0), tfl.tanh: (-5.5, 5.5), tfl.hard_swish: (-3.0, math.inf), tfl.gelu: (-5.0, math.inf),
     tfl.elu: (-11.0, math.inf), tfl.relu_0_to_1: (0.0, 1.0),
-    **{definition: _ACTIVATED[name] for definition, name in kernels.CLAMPS.items()},
+    **{definition: _ACTIVATED[name] for definition, name in tfl.CLAMPS.items()},
 }  # fmt: skip
-_WITHIN_INPUT = frozenset([*kernels.AVERAGES, *kernels.CLAMPS, tfl.mean, tfl.leaky_relu])
+_WITHIN_INPUT = frozenset([*kernels.AVERAGES, *tfl.CLAMPS, tfl.mean, tfl.leaky_relu])
 SOFTMAX_DEPTH = 12.0  # a logit this far below the greatest gets no probability to speak of
 FARTHEST = 32  # ops to look ahead from a value, which keeps a long chain of them from taking quadratic time
 _UNBOUNDED = (-math.inf, math.inf)
@@ -202,7 +202,7 @@ class Ranges:
         """The values that can occur, and that the users of `end`, which they become, can tell apart."""
         floor, ceiling = hull([self._told_apart(end, user) for user in end.uses] or [_UNBOUNDED])
         if value.op is not None:
-            name = kernels.CLAMPS.get(value.op.definition, value.op.attributes.get("fused_activation_function", ""))
+            name = tfl.CLAMPS.get(value.op.definition, value.op.attributes.get("fused_activation_function", ""))
             least, most = _ACTIVATED.get(name, _UNBOUNDED)
             floor, ceiling = max(floor, least), min(ceiling, most)
         return floor, ceiling

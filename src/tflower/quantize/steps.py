@@ -47,7 +47,7 @@ def quantize(module: Module, options: ConvertOptions) -> Outcome:
         hoped = job.hoped(source)
         most = _samples_to_run(source, hoped, edges)
         calibration = calibrate(source, options.calibration, _to_observe(source, hoped), most)
-        masks.tame(source, hoped, calibration.statistics)
+        masks.tame(hoped, calibration.statistics)
         forms = job.forms(source, calibration, may_balance=not is_trained)
         judge, first_errors = search.best_form(forms, options.max_error)
         found = search.within_budget(judge, first_errors, options.max_error)

@@ -9,7 +9,7 @@ from tflower.errors import InvalidModel
 from tflower.formats.files import is_tar, is_text, read_bytes
 from tflower.formats.wire import read_varint
 
-_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _HEAD_BYTES = 1 << 16
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PACKED = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # zip, gzip, bzip2 and xz
@@ -34,7 +34,7 @@ def detect(path: str, may_unpack: bool = True) -> tuple[str, str]:
     head = read_bytes(path, _HEAD_BYTES)
     if not head:
         raise InvalidModel(f"{path} is empty")
-    if os.path.basename(path) in _SAVED_MODEL_FILES and not head.startswith((b"\n", b"node")):
+    if os.path.basename(path) in SAVED_MODEL_FILES and not head.startswith((b"\n", b"node")):
         return "saved_model", path
     if head.startswith(_PACKED) or is_tar(head):
         from tflower.readers import archives
@@ -65,7 +65,7 @@ def _in_folder(folder: str, shown: str | None = None, depth: int = 0) -> tuple[s
         names = sorted(name for name in os.listdir(folder) if not name.startswith((".", "__MACOSX")))
     except OSError as error:
         raise InvalidModel(f"cannot read {folder}: {error.strerror}") from error
-    for name in _SAVED_MODEL_FILES:
+    for name in SAVED_MODEL_FILES:
         if name in names and os.path.isfile(os.path.join(folder, name)):
             return detect(os.path.join(folder, name), may_unpack=False)
     if "config.json" in names and any(name.startswith("model.weights.") for name in names):

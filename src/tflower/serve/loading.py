@@ -15,6 +15,7 @@ from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.messages import read_message
 from tflower.ir import Effect, Function, Module, Op, Session, UnsupportedModel, effect_of
 from tflower.passes.rows import ELEMENTWISE, has_independent_rows
+from tflower.readers.detection import SAVED_MODEL_FILES
 from tflower.readers.graph.meta_graph import DEFAULTS
 from tflower.serve.programs import Compiler
 from tflower.serve.settings import Settings
@@ -30,7 +31,7 @@ Loader = Callable[[str, Settings], Loaded]
 
 
 def saved_model_file(folder: str) -> str | None:
-    paths = [os.path.join(folder, name) for name in ("saved_model.pb", "saved_model.pbtxt")]
+    paths = [os.path.join(folder, name) for name in SAVED_MODEL_FILES]
     return next(filter(os.path.isfile, paths), None)
 
 

@@ -35,7 +35,7 @@ from tflower.ir import (
     legalize,
 )
 from tflower.options import ConvertOptions
-from tflower.passes.partition import Stage, partition
+from tflower.passes.partition import HEAVY, Stage, partition
 from tflower.passes.rows import has_independent_rows
 from tflower.serve.settings import Settings
 
@@ -47,7 +47,6 @@ _MOST_PLANS = 3  # each compiles every stage again
 # Copies of an engine use the cores better than threads inside one, but each packs its own weights. A large model has
 # large ops, which threads divide well.
 _COPIED_BYTES = 32 << 20
-_HEAVY = {tf.BatchMatMulV2, tf.Convolve, tf.ConvolveTransposed, tf.Lstm, tf.Gru, tf.Scan, tf.WhileRegion}
 _FEWEST_OPS = 12  # a stage with no heavy op and fewer than this is as quick on the evaluator
 _RESHAPED_BY_DATA = ("Sparse", "Ragged", "Unique", "Where")  # an engine would plan its memory anew for each request
 
@@ -172,7 +171,7 @@ def _is_worth_compiling(stage: Stage) -> bool:
     if not (stage.on_device and stage.inputs and stage.outputs):
         return False
     work = [op.definition for op in stage.function.walk() if not op.definition.is_constant]
-    return len(work) > _FEWEST_OPS or not _HEAVY.isdisjoint(work)
+    return len(work) > _FEWEST_OPS or not HEAVY.isdisjoint(work)
 
 
 def _warms_up(copies: Sequence[Engine], function: Function) -> bool:

@@ -11,9 +11,11 @@ from google.protobuf.message import DecodeError, Message
 
 from tflower.formats.tensorflow import serving_pb2 as api
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
+from tflower.ir.dtypes import INT32_MAX
+from tflower.ir.module import DEFAULT_KEY
 from tflower.serve.models import Models
 from tflower.serve.status import Refusal, as_refusal, quoted
-from tflower.serve.versions import DEFAULT_KEY, unpacked
+from tflower.serve.versions import unpacked
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _LONGEST_DETAILS = 4000  # bytes, once escaped; clients refuse headers of over 8 KB
@@ -96,7 +98,7 @@ def server(models: Models) -> Any:
     return grpc.aio.server(
         handlers=[grpc.method_handlers_generic_handler(*service) for service in services.items()],
         options=[
-            ("grpc.max_receive_message_length", min(models.settings.max_body_bytes, 2**31 - 1)),
+            ("grpc.max_receive_message_length", min(models.settings.max_body_bytes, INT32_MAX)),
             ("grpc.so_reuseport", 0),  # or a second server on the port would silently take half the requests
         ],
     )

@@ -17,6 +17,7 @@ from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.serving import list_tensor, read_warmup_requests
 from tflower.formats.tensorflow.tensors import read_dtype, read_elements, read_static_shape
 from tflower.ir import Array, dtypes
+from tflower.ir.module import DEFAULT_KEY
 from tflower.serve.batching import Lane
 from tflower.serve.loading import Loaded
 from tflower.serve.metrics import Metrics
@@ -24,7 +25,6 @@ from tflower.serve.settings import Settings
 from tflower.serve.signatures import Allowance, Signature
 from tflower.serve.status import Refusal, quoted
 
-DEFAULT_KEY = "serving_default"
 _MOST_WARMUP_REQUESTS = 1000  # as in TensorFlow Serving
 _EXAMPLE_BYTES = 64  # that even an empty one takes as an object
 

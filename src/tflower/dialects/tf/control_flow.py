@@ -9,6 +9,7 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf.list_types import ListType
+from tflower.dialects.tf.shorthands import behind_identities
 from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import (
     Array,
@@ -163,7 +164,7 @@ def while_loop(condition: Callable[..., Value], body: Callable[..., Any], initia
         settled = {
             index: _carried_type(starts[index].type, argument.type, result.type, boundary)
             for index, argument, result in zip(carried, block.arguments, block.results, strict=True)
-            if _source(result) is not argument
+            if behind_identities(result) is not argument
         }
         if settled == carried:
             break
@@ -209,9 +210,3 @@ def _carried_type(start: Type, assumed: Type, produced: Type, boundary: int) -> 
         return loose
     axes = zip(start.shape, assumed.shape, loose.shape, strict=True)
     return Type(loose.dtype, [new if old == first else old for first, old, new in axes])
-
-
-def _source(value: Value) -> Value:
-    while value.definition is tf.Identity:
-        value = value.operands[0]
-    return value

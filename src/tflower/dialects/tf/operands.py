@@ -32,6 +32,11 @@ def ints(value: Value, what: str) -> list[int]:
     return found
 
 
+def distinct_axes(axes: Value, rank: int) -> list[int]:
+    """The axes that a constant operand lists, counted from the front and in order."""
+    return sorted({axis_index(axis, rank) for axis in ints(axes, "axes")})
+
+
 def known_ints(value: Value) -> Array | None:
     """What `elements` knows of an operand that holds sizes or positions."""
     _require_integers(value)

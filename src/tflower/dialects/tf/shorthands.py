@@ -67,3 +67,14 @@ def summed_into(like: Value, updates: Value, positions: Value) -> Value:
     """Zeros in the shape of `like`, to which each update is added at its row-major position."""
     shape = sizes(like)
     return tf.Reshape(tf.ScatterNd(trailing(flat(positions), 1), flat(updates), [product(shape)]), shape)
+
+
+def swap_last_axes(x: Value) -> Value:
+    """The transpose of each matrix."""
+    return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+def behind_identities(x: Value) -> Value:
+    while x.definition is tf.Identity:
+        x = x.operands[0]
+    return x

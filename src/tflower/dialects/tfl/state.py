@@ -71,3 +71,6 @@ def random_standard_normal(shape: Index, *, seed: Long = 0, seed2: Long = 0) -> 
 def random_uniform(shape: Index, *, seed: Long = 0, seed2: Long = 0) -> Value: ...
 @builtin(204, -19)
 def stablehlo_rng_bit_generator(initial_state: Value, *, algorithm: Algorithm = "DEFAULT") -> list[Value]: ...
+
+
+DETECTION_CODE = "TFLite_Detection_PostProcess"  # the one custom operator that every runtime links

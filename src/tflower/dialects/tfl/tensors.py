@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from tflower.dialects.tfl.definition import Activation, Floats, Ints, Long, Longs, MirrorMode, Subgraph, builtin, like
-from tflower.ir import DType, Index, Other, Value, dtypes
+from tflower.ir import DType, Index, OpDef, Other, Value, dtypes
 
 
 def _unary(x: Value) -> Value: ...
@@ -199,3 +199,7 @@ def stablehlo_scatter(
     update_window_dims: Longs, inserted_window_dims: Longs, scatter_dims_to_operand_dims: Longs,
     index_vector_dim: Long, unique_indices: bool = False, update_computation_subgraph_index: Subgraph = 0,
 ) -> Value: ...
+
+
+# The ops that a `fused_activation_function` can stand for, with its value for each.
+CLAMPS: dict[OpDef[Value], str] = {relu: "RELU", relu6: "RELU6", relu_n1_to_1: "RELU_N1_TO_1"}

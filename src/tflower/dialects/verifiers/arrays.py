@@ -5,18 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tflower.dialects.verifiers.checks import (
-    Operand,
-    Sizes,
-    need,
-    need_axis,
-    need_rank,
-    need_shape,
-    need_values,
-    sizes_agree,
-)
+from tflower.dialects.verifiers.checks import Operand, Sizes, need, need_axis, need_rank, need_shape, need_values
 from tflower.dialects.verifiers.contracts import need_shapes
-from tflower.ir.types import MAX_RANK
+from tflower.ir.types import MAX_RANK, sizes_agree
 
 
 def reshape(tensor: Operand, shape: Operand, *, result: Operand) -> None:

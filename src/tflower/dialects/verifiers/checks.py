@@ -19,6 +19,7 @@ from tflower.ir.text.attribute_printer import dtype_text, type_text
 from tflower.ir.text.attributes import EncodedTensor
 from tflower.ir.text.blocks import Label, blocks_of
 from tflower.ir.text.types import is_tensor, subtypes, without_reference
+from tflower.ir.types import shapes_agree, sizes_agree
 
 Sizes = tuple[int, ...]
 _MOST_INSPECTED = 1 << 20  # elements of a constant; a splat may claim any number in a few characters
@@ -181,14 +182,6 @@ def need_regions(op: Op, count: int | None, terminator: str) -> Sequence[Block]:
             message = f"it ends a block of {op.definition.name}, whose terminator must be {terminator}"
             raise Invalid(message, region.terminator)
     return op.regions
-
-
-def shapes_agree(a: Sizes | None, b: Sizes | None) -> bool:
-    return a is None or b is None or (len(a) == len(b) and all(sizes_agree(x, y) for x, y in zip(a, b, strict=True)))
-
-
-def sizes_agree(a: int, b: int) -> bool:
-    return a == b or a < 0 or b < 0
 
 
 def broadcast(a: Sizes, b: Sizes) -> Sizes | None:

@@ -20,13 +20,13 @@ from tflower.dialects.verifiers.checks import (
     need_same_shape,
     need_shape,
     run_checks,
-    sizes_agree,
     verifier_for,
 )
 from tflower.dialects.verifiers.contracts import need_shapes
 from tflower.dialects.verifiers.element_types import stored_alike
 from tflower.ir import Op, dtypes
 from tflower.ir.definition import F
+from tflower.ir.types import sizes_agree
 
 _UNARY = """cbrt ceil cosine count_leading_zeros exponential exponential_minus_one floor log log_plus_one logistic
     negate not popcnt round_nearest_afz round_nearest_even rsqrt sign sine sqrt tan tanh"""

@@ -21,14 +21,13 @@ from tflower.dialects.verifiers.checks import (
     need_same_shape,
     need_shape,
     need_values,
-    shapes_agree,
-    sizes_agree,
     typed,
     verifier_for,
 )
 from tflower.dialects.verifiers.contracts import add_contracts, need_shapes
 from tflower.ir import Op
 from tflower.ir.text.types import Reference, is_tensor, subtypes
+from tflower.ir.types import shapes_agree, sizes_agree
 
 verifies = verifier_for("tf")
 

@@ -12,11 +12,11 @@ from tflower.dialects.verifiers.checks import (
     need_rank,
     need_shape,
     need_values,
-    shapes_agree,
     verifier_for,
 )
 from tflower.dialects.verifiers.contracts import add_contracts, need_shapes
 from tflower.ir import Op
+from tflower.ir.types import shapes_agree
 
 verifies = verifier_for("tf")
 

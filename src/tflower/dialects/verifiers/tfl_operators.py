@@ -17,12 +17,12 @@ from tflower.dialects.verifiers.checks import (
     need_same_dtype,
     need_same_shape,
     need_shape,
-    shapes_agree,
     verifier_for,
 )
 from tflower.dialects.verifiers.contracts import add_contracts
 from tflower.dialects.verifiers.element_types import element_code, stored_alike
 from tflower.ir import Op, dtypes
+from tflower.ir.types import shapes_agree
 
 verifies = verifier_for("tfl")
 

@@ -14,12 +14,11 @@ from tflower.dialects.stablehlo import WITH_SHAPE_OPERANDS
 from tflower.engines.xla.devices import Buffer, on_host
 from tflower.errors import InvalidModel
 from tflower.ir import Block, Module, Op, OpDef, Rules, Type, Value, rewrite
-from tflower.passes.partition import outline
+from tflower.passes.partition import HEAVY, outline
 from tflower.targets import stablehlo
 
 Part = Callable[[Sequence[Buffer]], list[Buffer]]
 
-_HEAVY = {tf.BatchMatMulV2, tf.Convolve, tf.ConvolveTransposed, tf.Lstm, tf.Gru, tf.Scan, tf.WhileRegion}
 _LEAST_WORK = 1 << 20  # elements computed; lighter stretches are done sooner than compiled
 
 
@@ -87,7 +86,7 @@ def _suits_device(op: Op) -> bool:
 def _replace_by_launch(ops: list[Op], before: Op, make_part: Callable[[Block], Part]) -> None:
     work = sum(result.type.size or 0 for op in ops for result in op.results)
     inside = {each for op in ops for each in (op, *op.walk())}
-    if work < _LEAST_WORK and not any(op.definition in _HEAVY for op in inside):
+    if work < _LEAST_WORK and not any(op.definition in HEAVY for op in inside):
         return
     results = [result for op in ops for result in op.results if not inside.issuperset(result.uses)]
     function, operands = outline(ops, results)

@@ -28,6 +28,7 @@ from tflower.formats.tensorflow.sorted_table import read_table, unmasked
 from tflower.formats.tensorflow.tensors import read_dtype, read_elements, read_static_shape, split_strings
 from tflower.formats.wire import read_varints
 from tflower.ir import Array, ArrayTensor, DType, FileTensor, Tensor, dtypes
+from tflower.ir.attributes import as_bytes
 
 _MOST_UNUSED_BYTES = 16 << 20  # that are read only to check them
 _LONGEST_PATH = 1 << 14  # bytes, with the escapes of protobuf's text form
@@ -137,7 +138,7 @@ class _Bundle(Checkpoint):
                 raise InvalidModel(f"{path} is truncated: it has {size:,} of {ends[shard]:,} bytes")
 
     def __contains__(self, key: str) -> bool:
-        return _encoded(key) in self._entries
+        return as_bytes(key) in self._entries
 
     def check_unused(self, used: Iterable[Tensor]) -> None:
         parts = [part for tensor in used for part in getattr(tensor, "sources", [tensor])]
@@ -161,11 +162,11 @@ class _Bundle(Checkpoint):
                 raise self._corrupt(name, error) from error
 
     def _part(self, key: str, part: str) -> Tensor:
-        entry = self._entries[_encoded(key)]
+        entry = self._entries[as_bytes(key)]
         if not entry.slices and not part:
             return self._tensor(key, entry)
         shape = read_static_shape(entry.shape)
-        stored = [(stored_box(each, shape), self._entries.get(slice_key(_encoded(key), each))) for each in entry.slices]
+        stored = [(stored_box(each, shape), self._entries.get(slice_key(as_bytes(key), each))) for each in entry.slices]
         parts = [
             (box, self._tensor(key, each)) for box, each in stored or [(whole_box(shape), entry)] if each is not None
         ]
@@ -223,7 +224,3 @@ class _SliceTables(Checkpoint):
             box = stored_box(saved.slice, shape)
             parts.append((box, read_elements(saved.data, dtype, box_shape(box))))
         return assembled(described_box(part, shape), parts)
-
-
-def _encoded(key: str) -> bytes:
-    return key.encode(errors="surrogateescape")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects.syntax.builtin import function_type
+from tflower.dialects.tf_saved_model import SEMANTICS
 from tflower.ir import Module
 from tflower.ir.text.types import Reference
 from tflower.opt.editing import failure
@@ -23,6 +24,6 @@ def run(module: Module, *, default_device: str = "", enable_while_parallel_itera
         if op.definition.name not in ("func.func", "tf_saved_model.session_initializer"):
             raise failure(op, "only functions can be lowered")
     module.body.clear()
-    module.attributes.pop("tf_saved_model.semantics", None)
+    module.attributes.pop(SEMANTICS, None)
     for function in [lowering.initializer()] * bool(lowering.kernels) + lowering.functions:
         module.add(function)

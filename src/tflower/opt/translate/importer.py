@@ -12,7 +12,6 @@ from tflower.dialects.tf_executor import CONTROL, TOKEN
 from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.attributes import read_attribute, read_signature
-from tflower.formats.tensorflow.op_table import Signature, signature_of
 from tflower.ir import Builder, Function, Location, Module, SymbolRef, Type, Value, dtypes, region
 from tflower.ir.attributes import frozen
 from tflower.ir.text.attributes import UNIT, FunctionRef, TypedInt
@@ -42,7 +41,6 @@ class Importer:
         self.graph = Nodes(self, graph.node, Body(self.library, by_name(view.node)))
         self.functions = {function.signature.name: function for function in graph.library.function}
         self.names = Names(["main"])
-        self._declared = {op.name: op for op in declared}
         self._gradients = {each.function_name: each.gradient_func for each in graph.library.gradient}
         self._instances: dict[Hashable, str] = {}
         self._waiting: deque[tuple[str, SymbolRef]] = deque()
@@ -52,11 +50,6 @@ class Importer:
             "min_consumer": TypedInt(versions.min_consumer, dtypes.int32),
             "producer": TypedInt(versions.producer, dtypes.int32),
         }
-
-    def signature(self, op: str) -> Signature | None:
-        if op in self.functions:
-            return read_signature(self.functions[op].signature)
-        return signature_of(op) or (read_signature(self._declared[op]) if op in self._declared else None)
 
     def symbol(self, reference: SymbolRef) -> SymbolRef:
         """A function with attributes of its own is imported once for each set of their values."""
@@ -185,7 +178,7 @@ class Nodes:
 
     def _has_one_result(self, name: str) -> bool:
         proto = self.protos[name]
-        signature = self._importer.signature(proto.op)
+        signature = self._importer.library.signature(proto.op)
         return signature is None or len(signature.output_dtypes(read_all(proto.attr))) == 1
 
     def inputs(self, proto: pb.NodeDef) -> tuple[list[Port], list[str]]:
@@ -229,7 +222,7 @@ class Nodes:
             raise NodeError(proto.name, proto.op, "its attributes are missing or malformed") from cause
 
     def _given(self, proto: pb.NodeDef) -> dict[str, Any]:
-        given, signature = read_all(proto.attr, self._bindings), self._importer.signature(proto.op)
+        given, signature = read_all(proto.attr, self._bindings), self._importer.library.signature(proto.op)
         if signature is None:
             return given
         for name, value in given.items():
@@ -238,7 +231,7 @@ class Nodes:
 
     def types(self, proto: pb.NodeDef) -> list[Type]:
         importer, given = self._importer, self._given(proto)
-        signature = importer.signature(proto.op)
+        signature = importer.library.signature(proto.op)
         if signature is None:
             raise Unsupported("nothing declares this op, so the types of its results are not known")
         held = nodes.result_dtypes(signature, given)
@@ -266,7 +259,7 @@ class Nodes:
             return {"_disable_call_shape_inference": is_opaque, **given, "f": callee, "device": device}
         if importer.options.upgrade_legacy and given.get("shared_name") == "":
             given["shared_name"] = proto.name + self._suffix * (proto.op not in _NAMED_BY_NODE)
-        attributes = nodes.mlir_attributes(proto.op, importer.signature(proto.op), given)
+        attributes = nodes.mlir_attributes(proto.op, importer.library.signature(proto.op), given)
         for name, value in list(attributes.items()):
             if isinstance(value, SymbolRef) and not value.name:
                 del attributes[name]

@@ -18,7 +18,8 @@ from tflower.dialects.tf.replay import Replay
 from tflower.dialects.tf.slicing import slice_steps
 from tflower.ir import Block, Builder, Def, Op, Value, dims, dtypes, elements
 from tflower.ir.dims import SymbolicDim
-from tflower.passes.loops.editing import INT32_MAX, Carried, carried_by, is_local, is_pure, replace, stride_of
+from tflower.ir.dtypes import INT32_MAX
+from tflower.passes.loops.editing import Carried, carried_by, is_local, is_pure, replace, stride_of
 
 _DEPTH = 12  # how many ops a bound is followed back through
 _COUNTS = (tf.Shape, tf.TensorListLength)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from tflower.dialects import tf
 from tflower.ir import Block, Def, Effect, Op, Scalar, Value, dtypes, effect_of
+from tflower.ir.dtypes import INT32_MAX
 from tflower.ir.inference import learn
-
-INT32_MAX = 2**31 - 1
 
 
 class Carried(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.dialects.tf.shorthands import zeros
 from tflower.ir import Block, Builder, Value
-from tflower.ir.types import widest
+from tflower.ir.types import shapes_agree, widest
 from tflower.passes.loops.editing import replace
 
 
@@ -58,9 +58,5 @@ def _is_transparent(optional: Value) -> bool:
 
 
 def _fits(value: Value, wanted: Value) -> bool:
-    if value.dtype != wanted.dtype or value.type.sizes is None:
-        return False
-    if wanted.type.sizes is None:
-        return True
-    pairs = zip(value.type.sizes, wanted.type.sizes, strict=False)
-    return value.rank == wanted.rank and all(a == b or -1 in (a, b) for a, b in pairs)
+    sizes = value.type.sizes
+    return value.dtype == wanted.dtype and sizes is not None and shapes_agree(sizes, wanted.type.sizes)

@@ -9,6 +9,7 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow.attributes import kind_of
 from tflower.formats.tensorflow.op_table import IGNORED_ATTRIBUTES, Signature
 from tflower.ir import OpDef
+from tflower.ir.attributes import as_bytes
 
 
 def check_attribute(name: str, value: Any, signature: Signature) -> None:
@@ -49,4 +50,4 @@ def _types(value: Any) -> bool:
 
 
 def _as_bytes(value: Any) -> Any:
-    return value.encode(errors="surrogateescape") if isinstance(value, str) else tuple(map(_as_bytes, value))
+    return as_bytes(value) if isinstance(value, str) else tuple(map(_as_bytes, value))

@@ -6,11 +6,12 @@ from collections.abc import Hashable, Mapping
 
 from tflower.errors import InvalidModel, TflowerError
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
+from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ReadOptions
 from tflower.readers.graph.loose_ends import loose_ends
 from tflower.readers.graph.model import Model
 from tflower.readers.graph.nodes import port_of
-from tflower.readers.graph.signature_defs import DEFAULT_KEY, computation, declared_interface, declared_keys
+from tflower.readers.graph.signature_defs import computation, declared_interface, declared_keys
 from tflower.readers.graph.signatures import Input, Interface, Output, enclosing_node
 
 

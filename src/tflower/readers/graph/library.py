@@ -56,7 +56,7 @@ class Library:
         return form
 
     def _new_form(self, op: str, entries: Iterable[bytes], bindings: Mapping[str, Any], seen: _Entries) -> Form:
-        form = Form(op, {}, self._signature(op))
+        form = Form(op, {}, self.signature(op))
         form.gradient = op if op in self.gradients and op in self.functions else ""
         for entry in sorted(entries):
             if entry not in seen:
@@ -77,7 +77,7 @@ class Library:
             form.attributes[name] = value
         return form
 
-    def _signature(self, op: str) -> Signature | None:
+    def signature(self, op: str) -> Signature | None:
         if op in self.functions:
             return read_signature(self.functions[op].signature)
         return signature_of(op) or (read_signature(self._declared[op]) if op in self._declared else None)

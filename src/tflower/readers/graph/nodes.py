@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -34,13 +33,6 @@ def port_of(tensor: str) -> Port:
 def fed_name(port: Port) -> str:
     """What stands for a tensor where the graph is cut. No node has such a name."""
     return f"{port[0]}:{port[1]}"
-
-
-def fits(sizes: Sequence[int] | None, other: Sequence[int] | None) -> bool:
-    """Whether one tensor can have both shapes."""
-    if sizes is None or other is None or sizes == other:
-        return True
-    return len(sizes) == len(other) and all(-1 in (a, b) or a == b for a, b in zip(sizes, other, strict=True))
 
 
 class Form:

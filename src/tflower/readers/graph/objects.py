@@ -13,8 +13,9 @@ from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.attributes import write_attribute
 from tflower.formats.tensorflow.tensors import read_dtype, read_shape
 from tflower.ir import PartialShape, SymbolRef, dtypes
+from tflower.ir.module import DEFAULT_KEY
 from tflower.readers.graph.model import Model
-from tflower.readers.graph.signature_defs import DEFAULT_KEY, OBJECT_SCOPE
+from tflower.readers.graph.signature_defs import OBJECT_SCOPE
 
 Keys = tuple[str | int, ...]  # the way to a leaf of a nested structure
 

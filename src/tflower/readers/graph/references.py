@@ -8,7 +8,8 @@ from functools import partial
 from tflower.dialects import tf
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import PartialShape, Value, const
-from tflower.readers.graph.nodes import Node, fits
+from tflower.ir.types import shapes_agree
+from tflower.readers.graph.nodes import Node
 from tflower.readers.graph.resources import variable_name
 from tflower.readers.graph.scope import HANDLERS, Scope, handles
 
@@ -49,7 +50,7 @@ def _written(scope: Scope, operands: list[Value]) -> Value:
 def _assign(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     held = tf.held_type(_written(scope, operands))
     is_first_value = scope.model.module.initializer is not None and operands[1].tensor is not None  # checked later
-    if held is not None and not is_first_value and not fits(held.sizes, operands[1].type.sizes):
+    if held is not None and not is_first_value and not shapes_agree(held.sizes, operands[1].type.sizes):
         raise Unsupported(f"it gives a {held} variable another shape", "Create the variable with validate_shape=False.")
     tf.AssignVariableOp(*operands)
     return operands[:1]

@@ -15,7 +15,6 @@ from tflower.readers.graph.model import Model
 from tflower.readers.graph.nodes import Port, port_of
 from tflower.readers.graph.signatures import Input, Interface, Output
 
-DEFAULT_KEY = "serving_default"
 OBJECT_SCOPE = "(saved object)"  # of the nodes that we add to a graph; none of TensorFlow's has such a name
 
 

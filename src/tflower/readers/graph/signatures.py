@@ -9,11 +9,12 @@ from typing import NamedTuple
 from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Block, Builder, Function, Op, Type, Value, dtypes
 from tflower.ir.rewrite import is_dead
+from tflower.ir.types import shapes_agree
 from tflower.options import Sizes
 from tflower.readers.graph.input_types import check_can_be_fed, placeholder_type, tensor_type
 from tflower.readers.graph.library import Body
 from tflower.readers.graph.model import Model
-from tflower.readers.graph.nodes import Node, Port, fed_name, fits, port_of
+from tflower.readers.graph.nodes import Node, Port, fed_name, port_of
 from tflower.readers.graph.scope import Scope
 
 
@@ -135,7 +136,9 @@ class _SignatureImporter:
             dtype = declared.dtype if dtype is dtypes.unknown else dtype
             sizes = _refined(sizes, declared.sizes)
         if input.chosen is not None:
-            self._model.is_reshaped |= not fits(input.chosen, sizes) or _refined(input.chosen, sizes) != input.chosen
+            self._model.is_reshaped |= (
+                not shapes_agree(input.chosen, sizes) or _refined(input.chosen, sizes) != input.chosen
+            )
             sizes = input.chosen
         if dtype is dtypes.unknown:
             raise TflowerError(f"cannot cut the graph at {input.tensor!r}: the file does not give its element type")
@@ -162,7 +165,7 @@ def _refined(sizes: Sizes | None, other: Sizes | None) -> Sizes | None:
     """`sizes`, with what `other` adds to it unless the two disagree."""
     if sizes is None or other is None:
         return other if sizes is None else sizes
-    return tuple(map(max, sizes, other)) if fits(sizes, other) else sizes
+    return tuple(map(max, sizes, other)) if shapes_agree(sizes, other) else sizes
 
 
 def _erase_dead_ops(block: Block, is_cut: bool) -> None:

@@ -8,10 +8,9 @@ from tflower.dialects import tf
 from tflower.errors import InvalidModel, TflowerError
 from tflower.formats.tensorflow.checkpoint import UnreadableTensor
 from tflower.ir import Block, Builder, Effect, Op, Value, const, dtypes, effect_of
+from tflower.ir.diagnostics import first_few
+from tflower.ir.types import shapes_agree
 from tflower.readers.graph.model import Model
-from tflower.readers.graph.nodes import fits
-
-_NAMES_SHOWN = 3
 
 
 def resource_name(op: Op) -> str | None:
@@ -67,8 +66,7 @@ def check_initialized(
             _answer(op, filled)
     unfilled = {name for name, op in handles.items() if op.definition is tf.VarHandleOp and name not in filled}
     if unfilled and (unset := _read_but_never_assigned(model, unfilled)):
-        hidden = len(unset) - _NAMES_SHOWN
-        names = ", ".join(map(repr, unset[:_NAMES_SHOWN])) + f" and {hidden} more" * (hidden > 0)
+        names = first_few([repr(name) for name in unset])
         if model.checkpoint is not None:
             raise InvalidModel(f"the checkpoint {model.checkpoint.path} has no values for the variables {names}")
         if is_saved_model:
@@ -89,7 +87,7 @@ def _checked_assignment(variable: Value, value: Value) -> str | None:
     name, held, tensor = resource_name(variable.op) if variable.op else None, tf.held_type(variable), value.tensor
     if held is None or held == value.type or value.dtype is dtypes.unknown:
         return name
-    if held.dtype.name != value.dtype.name or (tensor and not fits(held.sizes, tensor.shape)):
+    if held.dtype.name != value.dtype.name or (tensor and not shapes_agree(held.sizes, tensor.shape)):
         raise InvalidModel(f"variable {name!r} is {held}, but its stored value is {value.type}")
     return name
 

@@ -8,6 +8,7 @@ from functools import partial
 from tflower.dialects import tf
 from tflower.errors import Unsupported
 from tflower.ir import Value, const
+from tflower.ir.attributes import as_bytes
 from tflower.readers.graph.nodes import Node
 from tflower.readers.graph.scope import HANDLERS, Scope, handles
 
@@ -63,4 +64,4 @@ def _replicated(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Val
 def _stablehlo_module(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     from tflower.readers.stablehlo import called_module  # few models hold one
 
-    return called_module(node.form["module"].encode(errors="surrogateescape"), operands, node.form["platforms"])
+    return called_module(as_bytes(node.form["module"]), operands, node.form["platforms"])

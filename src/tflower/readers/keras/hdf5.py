@@ -10,6 +10,7 @@ import numpy as np
 
 from tflower.errors import InvalidModel
 from tflower.ir import ArrayTensor, FileTensor, Tensor, dtypes
+from tflower.ir.attributes import as_bytes
 
 _FREE_BYTES = 1 << 26
 _MOST_EXPANSION = 20
@@ -50,7 +51,7 @@ class Hdf5:
 
     def texts(self, owner: str, attribute: str) -> list[str]:
         """The strings in an attribute of a group; none if it is absent."""
-        h5a, where = self._h5py.h5a, _encoded(owner or ".")
+        h5a, where = self._h5py.h5a, as_bytes(owner or ".")
         with self._reading():
             if not h5a.exists(self._file.id, attribute.encode(), obj_name=where):
                 return []
@@ -65,7 +66,7 @@ class Hdf5:
         if name not in self.names:
             raise InvalidModel(f"{self._path} lacks the weight {name!r}")
         with self._reading():
-            dataset = self._h5py.h5d.open(self._file.id, _encoded(name))
+            dataset = self._h5py.h5d.open(self._file.id, as_bytes(name))
             layout = dataset.get_create_plist()  # first, as even asking for a shape may open the other files
             if layout.get_external_count() or layout.get_layout() == self._h5py.h5d.VIRTUAL:
                 raise InvalidModel(f"the weight {name!r} of {self._path} is stored in another file, which is not read")
@@ -93,7 +94,3 @@ class Hdf5:
             yield
         except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:  # h5py's choices
             raise InvalidModel(f"{self._path} is not a readable HDF5 file: {error}") from error
-
-
-def _encoded(name: str) -> bytes:
-    return name.encode(errors="surrogateescape")

@@ -8,6 +8,7 @@ import numpy as np
 
 from tflower.errors import InvalidModel, TflowerError, Unsupported, UsageError
 from tflower.ir import Builder, Function, Module, Problem, Type, UnsupportedModel
+from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ReadOptions
 from tflower.readers.keras import files, layers
 from tflower.readers.keras.config import expecting, flatten, refs_in
@@ -16,12 +17,10 @@ from tflower.readers.keras.layer import JOB, Layer
 from tflower.readers.keras.reading import Reading
 from tflower.readers.keras.registry import MODELS
 
-SIGNATURE = "serving_default"
-
 
 def read(path: str, options: ReadOptions) -> Module:
-    if unknown := [key for key in options.signatures if key != SIGNATURE]:
-        raise UsageError(f"there is no signature {unknown[0]!r}: a Keras model has only {SIGNATURE}")
+    if unknown := [key for key in options.signatures if key != DEFAULT_KEY]:
+        raise UsageError(f"there is no signature {unknown[0]!r}: a Keras model has only {DEFAULT_KEY}")
     with files.opened(path) as saved:
         try:
             with expecting("a model"):
@@ -42,7 +41,7 @@ def _module(model: Layer, options: ReadOptions) -> Module:
         raise UnsupportedModel(JOB, problems)
     types = _input_types(graph.inputs, options, order if options.outputs else None)
     module = Module()
-    function = module.add(Function(SIGNATURE, types.values()))
+    function = module.add(Function(DEFAULT_KEY, types.values()))
     inputs = dict(zip(types, function.body.arguments, strict=True))
     for name, value in inputs.items():
         value.name, reading.results[name] = name, [value]
@@ -55,7 +54,7 @@ def _module(model: Layer, options: ReadOptions) -> Module:
     else:
         outputs = [(ref.layer, value) for ref in refs_in(graph.outputs) for value in flatten(resolve(ref))]
     function.finish([value for _, value in outputs])
-    function.export(SIGNATURE, list(inputs), _distinct([name for name, _ in outputs]))
+    function.export(DEFAULT_KEY, list(inputs), _distinct([name for name, _ in outputs]))
     reading.finish(module)
     return module
 

@@ -6,12 +6,10 @@ from types import UnionType
 
 from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Function, Module, Type
-from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE, Return
+from tflower.ir.module import DEFAULT_KEY, EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE, Return
 from tflower.ir.text import TextError
 from tflower.ir.types import narrowest
 from tflower.options import ReadOptions
-
-_DEFAULT_KEY = "serving_default"
 
 
 def check_functions(module: Module) -> None:
@@ -67,7 +65,7 @@ def _unmarked_signatures(module: Module) -> dict[str, Function]:
     if not public:
         raise InvalidModel("the module has no public function")
     if "main" in public or len(public) == 1:
-        return {_DEFAULT_KEY: public.get("main") or next(iter(public.values()))}
+        return {DEFAULT_KEY: public.get("main") or next(iter(public.values()))}
     return public
 
 

@@ -9,7 +9,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.extents import Extent, sizes
 from tflower.dialects.tf.operands import static
-from tflower.dialects.tf.shorthands import blank, trailing
+from tflower.dialects.tf.shorthands import blank, swap_last_axes, trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.windows import Padding
 from tflower.errors import Unsupported
@@ -132,13 +132,9 @@ def fft(site: Site, x: Value) -> Value:
     return transform(x, lengths, **{"Tcomplex" if kind == "RFFT" else "Treal": site.dtype})
 
 
-def _flipped(matrices: Value) -> Value:
-    return tf.Transpose(matrices, [*range(matrices.rank - 2), matrices.rank - 1, matrices.rank - 2])
-
-
 @raises("cholesky")
 def cholesky(site: Site, a: Value) -> Value:
-    return tf.Cholesky(a) if site.get("lower") else _flipped(tf.Cholesky(_flipped(a)))
+    return tf.Cholesky(a) if site.get("lower") else swap_last_axes(tf.Cholesky(swap_last_axes(a)))
 
 
 @raises("triangular_solve")
@@ -148,8 +144,8 @@ def triangular_solve(site: Site, a: Value, b: Value) -> Value:
     if how == "ADJOINT" and a.dtype.kind == "complex":
         a = tf.Conj(a)
     if (how != "NO_TRANSPOSE") == is_left:
-        a, is_lower = _flipped(a), not is_lower
+        a, is_lower = swap_last_axes(a), not is_lower
     if site["unit_diagonal"]:
         a = tf.MatrixSetDiag(a, tf.OnesLike(tf.MatrixDiagPart(a)))
-    solution = tf.MatrixTriangularSolve(a, b if is_left else _flipped(b), lower=is_lower)
-    return solution if is_left else _flipped(solution)
+    solution = tf.MatrixTriangularSolve(a, b if is_left else swap_last_axes(b), lower=is_lower)
+    return solution if is_left else swap_last_axes(solution)

@@ -9,6 +9,7 @@ from tflower.dialects.tf.extents import Extent, clamp, i32, iota, sizes
 from tflower.dialects.tf.shorthands import trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.ir import Constant, Def, Dim, Value, as_value, dtypes
+from tflower.ir.dtypes import INT32_MAX
 from tflower.readers.stablehlo.raising import Site, dim_of, entries, permuted, raises
 
 
@@ -150,7 +151,7 @@ def dynamic_slice(site: Site, x: Value, *indices: Value) -> Value:
 
 @raises("dynamic_update_slice")
 def update_slice(site: Site, x: Value, update: Value, *indices: Value) -> Value:
-    starts = [s if isinstance(s, int) or s.dtype is dtypes.int32 else within(s, 2**31 - 1) for s in _starts(indices)]
+    starts = [s if isinstance(s, int) or s.dtype is dtypes.int32 else within(s, INT32_MAX) for s in _starts(indices)]
     return tf.XlaDynamicUpdateSlice(x, update, starts) if x.rank else update
 
 

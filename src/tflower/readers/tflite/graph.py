@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.extents import scalar
 from tflower.dialects.tfl import meaning
 from tflower.errors import MALFORMED, InvalidModel, TflowerError, UsageError
 from tflower.formats.tflite_file import ABSENT, Operator, Subgraph, TfliteFile
@@ -139,10 +140,10 @@ class Importer:
             return tf.while_loop(lambda *carried: _condition(test(*carried)), body, operands)
         if definition is tfl.if_:
             branches = [options[f"{part}_subgraph_index"] for part in ("then", "else")]
-            return tf.cond(_scalar(operands[0]), *[partial(self._call, each, *operands[1:]) for each in branches])
+            return tf.cond(scalar(operands[0]), *[partial(self._call, each, *operands[1:]) for each in branches])
         if definition is tfl.stablehlo_case:
             calls = [partial(self._call, each, *operands[1:]) for each in options["branch_subgraph_indices"]]
-            return tf.CaseRegion(_scalar(operands[0]), regions=[region([], call, tf.Yield) for call in calls])
+            return tf.CaseRegion(scalar(operands[0]), regions=[region([], call, tf.Yield) for call in calls])
         if definition is tfl.stablehlo_composite:
             return self._call(options["decomposition_subgraph_index"], *operands)
         if definition is tfl.call_once:
@@ -176,11 +177,7 @@ def _callees(operator: Operator) -> list[int]:
 def _condition(results: Sequence[Value]) -> Value:
     if len(results) != 1:
         raise InvalidModel(f"its condition gives {len(results)} results, not one")
-    return _scalar(results[0])
-
-
-def _scalar(x: Value) -> Value:
-    return x if x.type.shape == () else tf.Reshape(x, [])
+    return scalar(results[0])
 
 
 def _location(graph: Subgraph, operator: Operator) -> Location:

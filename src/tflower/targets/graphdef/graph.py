@@ -13,6 +13,7 @@ from tflower.dialects import tf
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.tensors import write_dtype
 from tflower.ir import Block, Effect, Function, Module, Op, PartialShape, SymbolRef, Tensor, Value, dtypes, effect_of
+from tflower.ir.module import DEFAULT_KEY
 from tflower.targets.graphdef.nodes import LEGACY_CALL, node, node_of, output_shapes, result_ports, shapes_of
 from tflower.targets.names import Names
 
@@ -43,7 +44,7 @@ class Graph:
         main = _Scope(self, is_function=False)
         self.nodes = main.nodes
         keys = {function: key for key, function in reversed(module.signatures.items())}
-        default = module.signatures.get("serving_default") if len(keys) > 1 else next(iter(keys), None)
+        default = module.signatures.get(DEFAULT_KEY) if len(keys) > 1 else next(iter(keys), None)
         prefixes = {f: "" if f is default else f"{key}/" for f, key in sorted(keys.items(), key=lambda item: item[1])}
         self.ends = {  # the names of each signature's input nodes and output nodes
             function: [self._claim(main, prefix, names) for names in (function.inputs, function.outputs)]

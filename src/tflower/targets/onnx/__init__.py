@@ -6,6 +6,7 @@ from tflower.dialects import tf
 from tflower.errors import UsageError
 from tflower.formats.onnx import ELEMENT_TYPES, IR_VERSIONS
 from tflower.ir import Function, Location, Module, Op, Problem, Rules, Value, dtypes, legalize
+from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ConvertOptions
 from tflower.passes import arithmetic, canonicalize, complex_parts, cse, layout, reshapes, state
 from tflower.targets.onnx import guards, lowering, ops, writer
@@ -72,7 +73,7 @@ def _opset(options: ConvertOptions) -> int:
 def _keep_one_signature(module: Module) -> Function | None:
     signatures = module.signatures
     functions = list(dict.fromkeys(signatures.values()))
-    kept = functions[0] if len(functions) == 1 else signatures.get("serving_default")
+    kept = functions[0] if len(functions) == 1 else signatures.get(DEFAULT_KEY)
     if kept is None:
         return None
     for function in functions:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects.stablehlo import INITIAL_STATE, OPS, STATE_PREFIX, WITH_SHAPE_OPERANDS
 from tflower.ir import Builder, Dim, Function, Module, Op, Tensor, Value, const, dtypes, lookup
-from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
+from tflower.ir.module import DEFAULT_KEY, EXPORTED_NAMES, INDEX_PATH
 from tflower.ir.tensors import pending
 from tflower.ir.text import write_text
 from tflower.ir.text.attributes import Struct, Verbatim
@@ -37,7 +37,7 @@ def write(module: Module, draft: str, as_bytecode: bool) -> list[str]:
 def _name_functions(module: Module) -> None:
     """XLA runs `main`, which is the default signature. The others have their keys for names."""
     signatures, names = module.signatures, Names(["main", INITIAL_STATE])
-    default = signatures.get("serving_default") or next(iter(signatures.values()), None)
+    default = signatures.get(DEFAULT_KEY) or next(iter(signatures.values()), None)
     for function in list(module.body):
         if not isinstance(function, Function) or not (keys := function.attributes.get(EXPORTED_NAMES)):
             function.erase()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tflower.dialects import tfl
 from tflower.ir import Location, Module, Op, Problem, Rules, legalize
+from tflower.ir.dtypes import INT32_MAX
 from tflower.options import ConvertOptions
 from tflower.passes.complex_parts import split_complex
 from tflower.passes.cse import merge_duplicates
@@ -16,8 +17,6 @@ from tflower.targets.tflite.lowering import variables, xnnpack
 
 if TYPE_CHECKING:
     from tflower.targets.tflite.profiles import Limits
-
-_LONGEST_AXIS = 2**31 - 1
 
 
 def lower(module: Module, options: ConvertOptions) -> list[Problem]:
@@ -90,10 +89,10 @@ def _is_legal(op: Op) -> bool:
 
 def _size_problems(module: Module) -> list[Problem]:
     return [
-        Problem(Location(name), f"{value.type} is too large for TFLite, whose dimensions end at {_LONGEST_AXIS:,}")
+        Problem(Location(name), f"{value.type} is too large for TFLite, whose dimensions end at {INT32_MAX:,}")
         for function in module.signatures.values()
         for name, value in function.inputs.items()
-        if max(value.type.sizes or [0]) > _LONGEST_AXIS
+        if max(value.type.sizes or [0]) > INT32_MAX
     ]
 
 

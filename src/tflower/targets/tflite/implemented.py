@@ -16,7 +16,6 @@ from tflower.ir import Builder, DType, Module, SymbolRef, Type, dtypes
 TEXT = "tftext:"
 _FUSABLE = "tfl_fusable_op"  # the author's promise that a kernel of the function's name reads its attributes
 # LiteRT has this kernel built in, and the function that the Object Detection API saves for it only returns zeros.
-_DETECTION = "TFLite_Detection_PostProcess"
 Types = Sequence[Type]
 
 
@@ -26,7 +25,7 @@ class Kernel(NamedTuple):
 
     @property
     def is_of_litert(self) -> bool:
-        return self.code in ("MaxUnpooling2D", "DenseImageWarp", _DETECTION)
+        return self.code in ("MaxUnpooling2D", "DenseImageWarp", tfl.DETECTION_CODE)
 
 
 def kernel_for(implements: str | SymbolRef, inputs: Types, results: Types) -> Kernel | None:
@@ -41,15 +40,15 @@ def fuse_calls(module: Module, allow_custom_ops: bool) -> None:
     """A reader leaves an IdentityN of an inlined call's results and then its arguments. The body becomes unused."""
     for op in module.walk():
         if op.definition is tf.IdentityN and (implements := op.attributes.get("_implements")):
-            if not (allow_custom_ops or implements.name == _DETECTION):
+            if not (allow_custom_ops or implements.name == tfl.DETECTION_CODE):
                 continue
             results, inputs = op.results[: op["_results"]], op.operands[op["_results"] :]
             types = [result.type for result in results]
             try:
                 kernel = kernel_for(implements, [value.type for value in inputs], types)
             except Unsupported as misfit:
-                if implements.name == _DETECTION:
-                    raise InvalidModel(f"the {_DETECTION} at {op.location} is not valid: {misfit}") from misfit
+                if implements.name == tfl.DETECTION_CODE:
+                    raise InvalidModel(f"the {tfl.DETECTION_CODE} at {op.location} is not valid: {misfit}") from misfit
                 continue  # the body computes the same
             if kernel is not None:
                 with Builder.ahead_of(op):
@@ -178,5 +177,5 @@ _OPTIONS: dict[str, Callable[[Mapping[str, Any], Types, Types], bytes]] = {
     f"{TEXT}custom:SgnnProjection": _projection,
     "addons:MaxUnpooling2D": _unpooling,
     "addons:DenseImageWarp": _warp,
-    _DETECTION: _detection,
+    tfl.DETECTION_CODE: _detection,
 }

@@ -12,6 +12,7 @@ from tflower.files import StrPath
 from tflower.formats import tflite_metadata
 from tflower.formats.tflite_metadata import Fields
 from tflower.ir import Module, Value
+from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ConvertOptions, Numbers, Paths
 
 _COLOR_SPACES = {1: "GRAYSCALE", 3: "RGB"}
@@ -22,7 +23,7 @@ def describe(module: Module, options: ConvertOptions) -> None:
     """What the options give replaces its like in a description that the model has already."""
     entries = dict(module.attributes.get(tfl.METADATA, {}))
     files = dict(module.attributes.get(tfl.ASSOCIATED_FILES, {}))
-    main = module.signatures.get("serving_default") or next(iter(module.signatures.values()))
+    main = module.signatures.get(DEFAULT_KEY) or next(iter(module.signatures.values()))
     known = entries.get(tflite_metadata.NAME)
     model: Fields = {"parser_version": "1.0.0"} if known is None else tflite_metadata.decode(known)
     model["subgraphs"] = model.get("subgraphs") or [{}]

@@ -15,6 +15,7 @@ from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer import ALIGNMENT, FlatBuffer
 from tflower.ir import ArrayTensor, Block, DType, Function, Module, Op, Tensor, Type, Value, dtypes
 from tflower.ir.dtypes import QuantizedType
+from tflower.ir.module import DEFAULT_KEY
 from tflower.targets.names import Names
 from tflower.targets.tflite import buffers, versions
 
@@ -84,7 +85,7 @@ class _Model:
         """The signatures come first, so that the default one is subgraph 0."""
         flat, initializer = self.flat, self._module.initializer
         keys: dict[Function, list[str]] = {}
-        for key, function in sorted(self._module.signatures.items(), key=lambda item: item[0] != "serving_default"):
+        for key, function in sorted(self._module.signatures.items(), key=lambda item: item[0] != DEFAULT_KEY):
             keys.setdefault(function, []).append(key)
         functions = list(keys)
         for function in functions:

@@ -12,6 +12,7 @@ from tflower.dialects.tf.diagonals import identity_matrix, matrix_sizes
 from tflower.dialects.tf.extents import Extent, iota, product, sizes, smaller
 from tflower.dialects.tf.formulas import at_least_float32, repeat, require_real
 from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.shorthands import swap_last_axes
 from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import Unsupported
 from tflower.ir import DType, Other, Value, as_value, composite, const, dims, dtypes
@@ -29,7 +30,7 @@ def matrix_row(a: Value, index: Value) -> Value:
 
 
 def adjoint_of(a: Value) -> Value:
-    return tf.conjugated(tf.Transpose(a, [*range(a.rank - 2), a.rank - 1, a.rank - 2]))
+    return tf.conjugated(swap_last_axes(a))
 
 
 def identity_like(a: Value, rows: Extent, columns: Extent) -> Value:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, product
-from tflower.dialects.tf.operands import axis_index, ints, one_int, rank_from, shape_from
+from tflower.dialects.tf.operands import axis_index, distinct_axes, one_int, rank_from, shape_from
 from tflower.dialects.tf.segments import UnsortedSegmentMax, UnsortedSegmentSum, zero_when_empty
 from tflower.dialects.tf.shorthands import flat, flat_positions, take, trailing, true_positions
 from tflower.ir import Index, OpDef, Other, Type, Value, composite, const, dtypes
@@ -147,7 +147,7 @@ SparseDenseCwiseMul = _with_dense("Mul", lambda x, y: x * y)
 SparseDenseCwiseDiv = _with_dense("Div", lambda x, y: x / y)
 
 
-def _groups(indices: Value, shape: list[Extent], axes: set[int]) -> tuple[Value, Extent]:
+def _groups(indices: Value, shape: list[Extent], axes: list[int]) -> tuple[Value, Extent]:
     """For each entry, its position among the axes that are not reduced; and how many positions there are."""
     left = [1 if axis in axes else size for axis, size in enumerate(shape)]
     return flat_positions(i32(indices) * [int(axis not in axes) for axis in range(len(shape))], left), product(left)
@@ -159,7 +159,7 @@ def _reduction(name: str, reduce: Callable[[Value, Value, Extent], Value]) -> Op
         input_indices: Other, input_values: Value, input_shape: Other, reduction_axes: Index, *, keep_dims: bool = False
     ) -> Value:
         shape = _extents(input_shape)
-        axes = {axis_index(axis, len(shape)) for axis in ints(reduction_axes, "axes")}
+        axes = distinct_axes(reduction_axes, len(shape))
         left = [1 if axis in axes else size for axis, size in enumerate(shape) if keep_dims or axis not in axes]
         return tf.Reshape(reduce(input_values, *_groups(input_indices, shape, axes)), left)
 

@@ -12,7 +12,6 @@ from tflower.dialects.tfl.meaning.support import means
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Value, dtypes
 
-_CODE = "TFLite_Detection_PostProcess"
 _DEFAULTS = {"detections_per_class": 100, "use_regular_nms": 0}
 _OPTIONS = (
     "max_detections", "max_classes_per_detection", "num_classes", "nms_score_threshold", "nms_iou_threshold",
@@ -23,7 +22,7 @@ _OPTIONS = (
 @means(tfl.custom)
 def _detect(inputs: list[Value], *, custom_code: str, custom_option: bytes) -> list[Value]:
     """Gives boxes, classes, scores and how many of them count. The kernel leaves the others as they were."""
-    if custom_code != _CODE:
+    if custom_code != tfl.DETECTION_CODE:
         raise Unsupported("only the application knows what this custom op computes")
     options, (encodings, scores, anchors) = _options(custom_option), inputs
     offsets = encodings[0, :, :4] / [options[f"{axis}_scale"] for axis in "yxhw"]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.formulas import round_half_away
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Block, Builder, DType, Op, OpDef, Type, Value, const, dtypes, primitive
 from tflower.ir.definition import Callback, F, as_list
@@ -76,8 +77,7 @@ def rounded(x: Value, dtype: DType) -> Value:
     if not isinstance(dtype, QuantizedType):
         return tf.cast(x, dtype)
     scale, zero_point = _grid(dtype, x.rank if dtype.scale.size > 1 else 0)
-    steps = tf.cast(x, dtypes.float32) / scale
-    levels = tf.Sign(steps) * tf.Floor(abs(steps) + 0.5) + zero_point  # halves go away from zero
+    levels = round_half_away(tf.cast(x, dtypes.float32) / scale) + zero_point
     lowest = 0 if dtype.storage.kind == "uint" else -(2 ** (dtype.bits - 1))
     highest = np.floor(np.nextafter(np.float32(lowest + 2**dtype.bits), np.float32(0)))
     return Retag(tf.cast(tf.Minimum(tf.Maximum(levels, float(lowest)), highest), storage(dtype)), dtype=dtype)

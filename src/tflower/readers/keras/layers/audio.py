@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import iota, sizes
-from tflower.dialects.tf.shorthands import collapsed
+from tflower.dialects.tf.shorthands import collapsed, swap_last_axes
 from tflower.ir import Array, Value, const, dtypes
 from tflower.readers.keras.config import bounded, choice
 from tflower.readers.keras.formulas import EPSILON
@@ -68,7 +68,7 @@ def mel_spectrogram(
     if power_to_db:
         y = tf.Log(tf.Maximum(y, min_power)) * (10 / math.log(10)) - 10 * math.log10(max(abs(ref_power), min_power))
         y = tf.Maximum(y, tf.Max(y, list(range(y.rank))) - top_db)
-    return tf.cast(tf.Transpose(y, [*range(y.rank - 2), y.rank - 1, y.rank - 2]), layer.float_dtype)
+    return tf.cast(swap_last_axes(y), layer.float_dtype)
 
 
 @built_in("STFTSpectrogram")

@@ -6,17 +6,13 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import sizes
-from tflower.dialects.tf.shorthands import collapsed
+from tflower.dialects.tf.shorthands import collapsed, swap_last_axes
 from tflower.ir import Only, Op, Rules, Type, Value, Weights, const
 from tflower.passes.arithmetic import keeps_shape
 from tflower.targets.onnx import ops
 
 RULES = Rules()
 FUSIONS = Rules()
-
-
-def _swapped(x: Value) -> Value:
-    return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
 
 
 @RULES.on(tf.BatchMatMulV2)
@@ -28,7 +24,7 @@ def matmul(x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value:
             rows = collapsed(x, x.rank - 1)
             product = ops.Gemm(rows, y, transB=1, types=[Type(x.dtype, [rows.shape[0], y.shape[0]])])
             return tf.Reshape(product, [*sizes(x)[:-1], y.shape[0]])
-    return ops.MatMul(_swapped(x) if adj_x else x, _swapped(y) if adj_y else y)
+    return ops.MatMul(swap_last_axes(x) if adj_x else x, swap_last_axes(y) if adj_y else y)
 
 
 @FUSIONS.on(tf.BatchMatMulV2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, i32, length, reduced_shape
-from tflower.dialects.tf.operands import ints, one_int
+from tflower.dialects.tf.operands import distinct_axes, ints, one_int
 from tflower.dialects.tf.shorthands import flat, zeros
 from tflower.ir import DType, Op, Rules, Value, Values, dtypes
 from tflower.ir.definition import as_list
@@ -66,7 +66,7 @@ def integer_product(input: Value, reduction_indices: Value, *, keep_dims: bool) 
     """The kernel multiplies in float64, which is only enough for sizes. A scatter is exact."""
     if not input.dtype.is_integer or _holds_sizes(input):
         return None
-    axes = sorted({axis % input.rank for axis in ints(reduction_indices, "axes")})
+    axes = distinct_axes(reduction_indices, input.rank)
     rows = formulas.as_rows(input, axes)
     product = tf.UnsortedSegmentProd(rows, zeros([length(rows)], dtypes.int32), 1)
     return tf.Reshape(product, reduced_shape(input, axes, keep_dims))

@@ -11,12 +11,12 @@ from tflower.dialects.tf.operands import axis_index, ints, one_int, static
 from tflower.dialects.tf.shorthands import blank
 from tflower.errors import InvalidModel
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
+from tflower.ir.dtypes import INT32_MAX
 from tflower.targets.formulas import gather_whole
 from tflower.targets.stablehlo import ops
 
 RULES = Rules()
 
-_LARGEST_SIZE = 2**31 - 1
 _MOST_PICKED = 8  # elements of a shape that are picked one by one, which XLA can do while it refines shapes
 
 
@@ -66,7 +66,7 @@ def _positions(whole: Extent, start: Extent | None, stop: Extent | None, step: V
 
 def _clipped(bounds: Value) -> list[Extent]:
     """An int64 bound or step may be far beyond any size."""
-    return ops.entries(tf.ClipByValue(bounds, -_LARGEST_SIZE, _LARGEST_SIZE) if bounds.dtype.bits == 64 else bounds)
+    return ops.entries(tf.ClipByValue(bounds, -INT32_MAX, INT32_MAX) if bounds.dtype.bits == 64 else bounds)
 
 
 @RULES.on(tf.StridedSlice)

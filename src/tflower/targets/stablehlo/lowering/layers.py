@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.shorthands import blank
+from tflower.dialects.tf.shorthands import blank, swap_last_axes
 from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import ArrayTensor, Op, Rules, Type, Value, const, dtypes
 from tflower.targets.stablehlo import ops
@@ -88,7 +88,7 @@ def convolve_transposed(
     if _are_numbers(amounts) and not x.dtype.is_integer:
         return _convolution(x, mirrored, amounts, op, lhs_dilation=tuple(strides), feature_group_count=1)
     spread = _padded(x, blank(x.dtype), amounts, [stride - 1 for stride in strides])
-    turned = tf.Transpose(mirrored, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+    turned = swap_last_axes(mirrored)
     return tf.Convolve(spread, turned, strides=[1] * len(strides), dilations=dilations, padding="VALID")
 
 

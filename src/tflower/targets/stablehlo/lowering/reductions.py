@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32, larger, product, reduced_shape
-from tflower.dialects.tf.operands import axis_index, ints
+from tflower.dialects.tf.operands import distinct_axes
 from tflower.ir import ArrayTensor, DType, Op, Rules, Type, Value, Values, const, dtypes, region
 from tflower.targets.stablehlo import ops
 
@@ -36,10 +36,6 @@ def neutral(combiner: str, dtype: DType) -> Value:
     return const(int(combiner in ("multiply", "and")), dtype)
 
 
-def _axes(input: Value, indices: Value) -> tuple[int, ...]:
-    return tuple(sorted({axis_index(axis, input.rank) for axis in ints(indices, "axes")}))
-
-
 def _reduce(x: Value, combiner: str, axes: tuple[int, ...]) -> Value:
     if not axes:
         return x
@@ -57,14 +53,14 @@ def _kept(result: Value, input: Value, axes: tuple[int, ...], op: Op) -> Value:
 
 @RULES.on(tf.Sum, tf.Prod, tf.Max, tf.Min, tf.All, tf.Any_)
 def reduction(input: Value, reduction_indices: Value, *, op: Op) -> Value:
-    axes = _axes(input, reduction_indices)
+    axes = tuple(distinct_axes(reduction_indices, input.rank))
     wide = float_accumulator(input.dtype) if op.definition in (tf.Sum, tf.Prod) else input.dtype
     return _kept(_reduce(tf.cast(input, wide), COMBINERS[op.definition], axes), input, axes, op)
 
 
 @RULES.on(tf.Mean)
 def mean(input: Value, reduction_indices: Value, *, op: Op) -> Value:
-    axes = _axes(input, reduction_indices)
+    axes = tuple(distinct_axes(reduction_indices, input.rank))
     wide = {"int": dtypes.int64, "uint": dtypes.uint64}.get(input.dtype.kind) or float_accumulator(input.dtype)
     count = product([ops.size(input, axis) for axis in axes])
     count = tf.cast(i32(larger(count, 1) if wide.is_integer else count), wide)  # the integer mean of nothing is 0
@@ -74,7 +70,7 @@ def mean(input: Value, reduction_indices: Value, *, op: Op) -> Value:
 @RULES.on(tf.ArgMax, tf.ArgMin)
 def position(input: Value, dimension: Value, *, op: Op) -> Value:
     """The first place that holds the extreme. TensorFlow passes over a NaN."""
-    (axis,) = _axes(input, dimension)
+    (axis,) = distinct_axes(dimension, input.rank)
     x, is_max = i32(input) if input.dtype is dtypes.bool_ else input, op.definition is tf.ArgMax
     if x.dtype.is_float:
         x = tf.SelectV2(tf.Equal(x, x), x, tf.extreme(x.dtype, highest=not is_max))
@@ -92,7 +88,7 @@ def reduce_window(x: Value, combiner: str, type: Type, window: object, strides: 
 
 @RULES.on(tf.Cumsum, tf.Cumprod, tf.CumulativeLogsumexp)
 def running_total(x: Value, axis: Value, *, exclusive: bool, reverse: bool, op: Op) -> Value | None:
-    (along,), combiner = _axes(x, axis), COMBINERS.get(op.definition)
+    (along,), combiner = distinct_axes(axis, x.rank), COMBINERS.get(op.definition)
     length, totals = ops.size(x, along), tf.cast(x, sum_accumulator(x.dtype))
     if isinstance(length, int):
         if combiner is None or not length:

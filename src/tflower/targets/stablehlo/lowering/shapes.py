@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, i32, larger, scalar
-from tflower.dialects.tf.operands import axis_index, ints, one_int
+from tflower.dialects.tf.operands import axis_index, distinct_axes, ints, one_int
 from tflower.dialects.tf.shorthands import flat
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
+from tflower.ir.dtypes import INT32_MAX
 from tflower.targets import formulas
 from tflower.targets.stablehlo import ops
 
@@ -106,7 +107,7 @@ def reverse(tensor: Value, axis: Value) -> Value:
         for each in range(tensor.rank):
             tensor = tf.SelectV2(tf.Any_(tf.Equal(chosen, each), 0), tf.ReverseV2(tensor, [each]), tensor)
         return tensor
-    axes = tuple(sorted({axis_index(each, tensor.rank) for each in ints(axis, "axes")}))
+    axes = tuple(distinct_axes(axis, tensor.rank))
     return ops.emit("reverse", [tensor], tensor.type, dimensions=axes) if axes else tensor
 
 
@@ -123,7 +124,7 @@ def annotate(input: Value, *, op: Op) -> Value:
 @RULES.on(tf.RandomUniform, tf.RandomStandardNormal)
 def random(shape: Value, *, op: Op) -> Value:
     """Those with seeds have become stateless ops. XLA's own generator gives the key for the others."""
-    operands = [const(0), const(2**31 - 1), const([2], dtypes.int64)]
+    operands = [const(0), const(INT32_MAX), const([2], dtypes.int64)]
     seed = ops.emit("rng", operands, Type(dtypes.int32, [2]), rng_distribution="UNIFORM")
     draw = tf.StatelessRandomUniform if op.definition is tf.RandomUniform else tf.StatelessRandomNormal
     return draw(shape, seed, dtype=op["dtype"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tflower.dialects import tf, tfl
-from tflower.ir import ArrayTensor, Constant, Def, Op, OpDef, Rules, Value, dtypes
+from tflower.ir import ArrayTensor, Constant, Def, Op, Rules, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
 from tflower.passes.reshapes import constant_shape
 from tflower.targets.tflite.lowering.support import rebuilt
@@ -14,7 +14,6 @@ RULES = Rules()
 
 _LAYERS = (*tfl.LAYERS, tfl.conv_3d_transpose)
 _ACTIVATED = (*tfl.LAYERS, tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.max_pool_2d, tfl.average_pool_2d)
-_ACTIVATIONS: dict[OpDef[Value], str] = {tfl.relu: "RELU", tfl.relu6: "RELU6", tfl.relu_n1_to_1: "RELU_N1_TO_1"}
 
 
 def _into_producer(x: Value, user: Op, merge: Callable[[Op], Value | None]) -> Value | None:
@@ -55,12 +54,12 @@ def _is_zero(bias: Value) -> bool:
     return bias.definition is tfl.no_value or (isinstance(bias.tensor, ArrayTensor) and not bias.tensor.array().any())
 
 
-@RULES.on(*_ACTIVATIONS)
+@RULES.on(*tfl.CLAMPS)
 def fuse_activation(x: Value, *, op: Op) -> Value | None:
     def activated(producer: Op) -> Value | None:
         if producer.definition not in _ACTIVATED:
             return None
-        return rebuilt(producer, producer.operands, fused_activation_function=_ACTIVATIONS[op.definition])
+        return rebuilt(producer, producer.operands, fused_activation_function=tfl.CLAMPS[op.definition])
 
     return _into_producer(x, op, activated)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import product, sizes
+from tflower.dialects.tf.shorthands import swap_last_axes
 from tflower.ir import Op, Value
 from tflower.targets.tflite.lowering.support import FLOAT, XNNPACK_RANK, Kernels, rank_of
 
@@ -12,7 +13,7 @@ _RANK = 5
 
 
 def swapped(x: Value, is_wanted: bool = True) -> Value:
-    return tf.Transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2]) if is_wanted else x
+    return swap_last_axes(x) if is_wanted else x
 
 
 def as_fully_connected(x: Value, matrix: Value, adj_x: bool, adj_y: bool, keep_num_dims: bool) -> Value:

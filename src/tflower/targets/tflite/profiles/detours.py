@@ -12,7 +12,7 @@ import numpy as np
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import clamp, f32, i32, iota, sizes
-from tflower.dialects.tf.operands import axis_index, ints, static
+from tflower.dialects.tf.operands import axis_index, distinct_axes, ints, static
 from tflower.ir import Array, Def, DType, Op, Rules, Type, Value, const, dtypes
 from tflower.ir.dtypes import bool_, float32, int32
 from tflower.targets.tflite.lowering.matmul import swapped
@@ -164,7 +164,7 @@ def reduce_by_halves(input: Value, axes: Value, *, op: Op) -> Value:
             view = merge(view[:, : count // 2], view[:, count // 2 : count // 2 * 2])
         return reduce(merge, odd, view)
 
-    for axis in sorted({axis_index(each, input.rank) for each in ints(axes, "axes")}):
+    for axis in distinct_axes(axes, input.rank):
         input = along_axis(input, axis, halved)
     return tf.Reshape(input, [static(size, "size") for size in op.result.shape])
 

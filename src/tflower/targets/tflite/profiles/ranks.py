@@ -10,7 +10,7 @@ from itertools import groupby
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32
-from tflower.dialects.tf.operands import axis_index, ints
+from tflower.dialects.tf.operands import axis_index, distinct_axes, ints
 from tflower.ir import Op, Rules, Value
 from tflower.targets.tflite.lowering.joining import padded_axis_by_axis
 from tflower.targets.tflite.lowering.shapes import transposed_in_rank
@@ -109,7 +109,7 @@ def concatenate_in_three_axes(values: list[Value], axis: Value, *, op: Op) -> Va
 def reduce_in_three_axes(input: Value, axes: Value, *, op: Op) -> Value | None:
     if not input.type.size or axes.constant is None or (input.rank <= _RANK and op.result.rank):
         return None
-    along = {axis_index(axis, input.rank) for axis in ints(axes, "axes")}
+    along = distinct_axes(axes, input.rank)
     for is_reduced, group in groupby(range(input.rank), along.__contains__):
         run, shape = list(group), _sizes(input)
         if is_reduced:
