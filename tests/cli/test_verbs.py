@@ -124,7 +124,20 @@ def test_verify_takes_a_file_that_tensorflow_quantized(example, tmp_path):
 
 def test_made_up_inputs_stay_small_with_many_dynamic_dimensions():
     function = module_of(lambda x: x + 1, [None] * 6).signatures["main"]
-    assert [feed["in0"].shape[:2] for feed in trial_feeds(function)] == [(2, 9), (1, 9), (1, 1)]
+    assert [feed["in0"].shape[:2] for feed in trial_feeds(function)] == [(2, 9), (1, 9), (1, 1), (1, 9)]
+
+
+def test_verify_finds_inputs_long_enough_to_give_outputs(tmp_path):
+    first, second = (tflower.Model(module_of(lambda x, by=by: x[400:] * by, [None])) for by in (2, 3))
+    tflower.convert(first, tmp_path / "model.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(second, tmp_path / "model.tflite")
+
+
+def test_verify_does_not_pass_on_empty_outputs(tmp_path):
+    model = tflower.Model(module_of(lambda x: x[100_000:], [None]))
+    with pytest.raises(tflower.TflowerError, match=r"its outputs are empty.*--feed"):
+        tflower.convert(model, tmp_path / "model.tflite", verify=True)
 
 
 def test_a_made_up_update_has_the_shape_of_its_variable(tmp_path):

@@ -38,7 +38,8 @@ def refuse_unused(given: ConvertOptions, verify: bool, feed: FeedLike | None) ->
         raise UsageError("a C array is for TFLite Micro, so it cannot have --profile gpu")
     _refuse_for_other_devices(options)
     if verify and given.to not in pipeline.RUNTIMES:
-        raise UsageError(f"{given.to} files have no runtime to verify them in")
+        instead = ". Verify the same model as a .tflite file with --profile micro" * (given.to == "c")
+        raise UsageError(f"{given.to} files have no runtime to verify them in{instead}")
     if feed is not None and not verify:
         raise UsageError("--feed needs --verify")
     if options.max_error != defaults.max_error and options.quantize is None:

@@ -64,18 +64,27 @@ def _as_real(function: Function, outputs: Feed) -> dict[str, Array]:
 
 
 def _reference(source: Module, key: str, feed: Feed | None) -> tuple[Feed, dict[str, Array]]:
+    """Inputs and the source's outputs. Made-up inputs that give empty outputs would prove nothing."""
     if feed is not None:
         return feed, NumpyEngine(source).run(key, feed)
-    rng = np.random.default_rng(0)
+    rng, statically_empty = np.random.default_rng(0), {v.type.size for v in source.signatures[key].body.results} <= {0}
+    partly_empty, failure = [], "its outputs are empty"
     for trial in trial_feeds(source.signatures[key]):
         for name, value in source.signatures[key].inputs.items():
             if isinstance(value.dtype, QuantizedType):  # its scale says that every level occurs
                 limits = np.iinfo(value.dtype.numpy)
                 trial[name] = rng.integers(limits.min, limits.max, trial[name].shape, value.dtype.numpy, endpoint=True)
         try:
-            return trial, NumpyEngine(source).run(key, trial)
+            expected = NumpyEngine(source).run(key, trial)
         except EvaluationError as error:
-            failure = error
+            failure = str(error)
+            continue
+        if statically_empty or all(array.size for array in expected.values()):
+            return trial, expected
+        if any(array.size for array in expected.values()):
+            partly_empty.append((trial, expected))
+    if partly_empty:
+        return partly_empty[0]
     raise BadFeed(f"the source model does not run on made-up inputs ({failure}). Give real ones with --feed IN.npz")
 
 

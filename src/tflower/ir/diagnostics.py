@@ -60,10 +60,13 @@ def describe(problems: Iterable[Problem]) -> list[str]:
     groups: dict[tuple[str, str, str], list[Location]] = {}
     for location, reason, advice, _ in problems:
         groups.setdefault((location.kind, reason, advice), []).append(location)
-    lines = []
+    headings: dict[tuple[tuple[str, ...], str], list[str]] = {}  # by the places and the advice that they share
     for (kind, reason, advice), locations in groups.items():
-        lines.append(f"  {kind}: {reason}" if kind else f"  {reason}")
-        places = [str(location) for location in dict.fromkeys(locations) if location.name or location.line]
+        places = tuple(str(location) for location in dict.fromkeys(locations) if location.name or location.line)
+        headings.setdefault((places, advice), []).append(f"  {kind}: {reason}" if kind else f"  {reason}")
+    lines = []
+    for (places, advice), reasons in headings.items():
+        lines += reasons
         if places:
             lines.append(f"    at {first_few(places)}")
         if advice:

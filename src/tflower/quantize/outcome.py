@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
         if self.widenings:
             shown = first_few([each.op.location for each in self.widenings])
             notes.append(f"Kept {_ops(len(self.widenings))} wider to hold the error budget: {shown}.")
+        if not forms:
+            return notes
         if self.found is None or self.calibration is None:
             worst = max(self.weight_errors.values(), default=0)
             notes.append(

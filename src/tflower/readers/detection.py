@@ -48,6 +48,8 @@ def detect(path: str, may_unpack: bool = True) -> tuple[str, str]:
     format = _of_text(head) if is_text(head) else _of_binary(head)
     if format is None and os.path.isfile(path + ".meta"):  # a V1 checkpoint is a file with its prefix for a name
         return "metagraph", path + ".meta"
+    if format is None and path.lower().endswith(".onnx"):
+        raise InvalidModel(f"{path} is an ONNX file. tflower writes, runs and verifies those, but does not read them")
     if format is None:
         hint = ". It is a web page, as a failed download leaves" if head.lstrip()[:1] == b"<" else ""
         raise InvalidModel(f"{path} is not a model in any format that tflower reads{hint}")

@@ -178,15 +178,14 @@ def _warms_up(copies: Sequence[Engine], function: Function) -> bool:
     """Made-up inputs may not suit the model, so an engine is only at fault if it fails where the evaluator does not."""
     if any(op.definition is tf.WhileRegion for op in function.walk()):
         return True  # they might never end its loop
-    feeds = list(trial_feeds(function))
-    for feed in feeds:
+    for feed in trial_feeds(function):
         try:
             for engine in copies:
                 engine.run(_KEY, feed)
         except TflowerError:
             continue
         return True
-    for feed in feeds:
+    for feed in trial_feeds(function):
         try:
             Session().run(function.body, list(feed.values()))
         except TflowerError:

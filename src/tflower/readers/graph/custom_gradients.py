@@ -12,6 +12,7 @@ from tflower.dialects import tf
 from tflower.errors import InvalidModel, Unsupported
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.ir import Def, SymbolRef, Type, Value, region
+from tflower.ir.module import SKIPPED_GRADIENTS
 from tflower.readers.graph.calls import inline
 from tflower.readers.graph.nodes import Node, port_of
 from tflower.readers.graph.objects import leaves
@@ -21,14 +22,18 @@ from tflower.readers.graph.scope import Scope
 Backward = Callable[[Sequence[Value]], Sequence[Value | None]]
 
 
-def attach(scope: Scope, node: Node, operands: Sequence[Value], objects: pb.SavedObjectGraph) -> None:
-    """Mark the results of a node that has been imported."""
+def attach(scope: Scope, node: Node, operands: Sequence[Value]) -> None:
+    """Mark the results of a node that has been imported, or the module, if gradients were not asked for."""
+    if node.op == "IdentityN" and _is_swish(*operands):
+        return
+    if (objects := scope.model.objects) is None:
+        scope.model.module.attributes[SKIPPED_GRADIENTS] = True
+        return
     results, inputs = scope.values[node.name], [_contents(operand) for operand in operands]
     try:
         backward = _backward(scope, node, operands, objects)
         scope.locate(node)
-        if backward is not None:
-            scope.values[node.name] = _marked(results, inputs, backward)
+        scope.values[node.name] = _marked(results, inputs, backward)
     except Unsupported as refusal:
         scope.locate(node)
         guarded = [tf.PreventGradient(each, message=refusal.reason) for each in inputs if each.dtype.is_float]
@@ -59,8 +64,7 @@ def _contents(operand: Value) -> Value:
     return operand if held is None else tf.ReadVariableOp(operand, dtype=held.dtype)
 
 
-def _backward(scope: Scope, node: Node, operands: Sequence[Value], objects: pb.SavedObjectGraph) -> Backward | None:
-    """None if the slope of the ops that were imported is right."""
+def _backward(scope: Scope, node: Node, operands: Sequence[Value], objects: pb.SavedObjectGraph) -> Backward:
     if any(operand.dtype.kind == "variant" for operand in operands):
         raise Unsupported("its custom gradient is for a list")
     name, path, stored = node.form.gradient, f"{node.name}/gradient", scope.model.library.gradients
@@ -80,8 +84,6 @@ def _backward(scope: Scope, node: Node, operands: Sequence[Value], objects: pb.S
         return backward
     if name == "Identity" and len(operands) == 1:  # the usual straight-through estimator
         return lambda cotangents: cotangents
-    if node.op == "IdentityN" and _is_swish(*operands):
-        return None
     raise Unsupported("its custom gradient is not in the file, as it would be in a SavedModel with default options")
 
 

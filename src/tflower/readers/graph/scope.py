@@ -11,7 +11,6 @@ from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
 from tflower.ir import Builder, Location, Problem, Type, Value, const, dtypes, lookup
 from tflower.ir.definition import F
-from tflower.ir.module import SKIPPED_GRADIENTS
 from tflower.ir.types import UNKNOWN
 from tflower.readers.graph.library import Body
 from tflower.readers.graph.nodes import UNDECLARED_RESULTS, Form, Node, NodeError, Port
@@ -111,12 +110,10 @@ class Scope:
             operands = model.dereferenced(node, operands)
         handler = HANDLERS.get(CALL_BY_NAME if node.op in model.library.functions else node.op)
         self.define(node, handler(self, node, operands) if handler else self.build(form, operands, node))
-        if form.gradient and model.objects is not None:
+        if form.gradient:
             from tflower.readers.graph.custom_gradients import attach
 
-            attach(self, node, operands, model.objects)
-        elif form.gradient:
-            model.module.attributes[SKIPPED_GRADIENTS] = True
+            attach(self, node, operands)
 
     def locate(self, node: Node) -> None:
         self.builder.location = Location(self.prefix + node.name, node.op)
