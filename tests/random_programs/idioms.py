@@ -249,4 +249,4 @@ def recurrent(d, x):
         start = tf.ones([tf.shape(a)[1], units], a.dtype)
         return tf.scan(masked, (a, tf.constant(mask)), (start, start * 0))[0]
 
-    return layer
+    return layer if x.shape[0] else tf.identity  # a graph cannot stack no rows of unknown shape
