@@ -29,7 +29,7 @@ def run_on_lite(path, inputs):
 
 
 def run_on_micro(path, inputs):
-    from tests.devices.support import Micro
+    from tests.devices.running import Micro
 
     return Micro(path).run(dict(enumerate(inputs)))
 

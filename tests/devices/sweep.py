@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import tflower
-from tests.devices.support import feed_for
+from tests.devices.running import feed_for
 from tests.ops.graphs import record
 from tests.ops.table import all_cases
 from tests.oracle import assert_matches

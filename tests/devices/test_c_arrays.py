@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import tflower
-from tests.devices.support import Micro, model_of
+from tests.devices.running import Micro, model_of
 from tests.devices.test_profiles import classifier
 from tflower.dialects import tfl
 from tflower.targets.c import header

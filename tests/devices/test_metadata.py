@@ -5,7 +5,7 @@ from flatbuffers.number_types import Float32Flags
 from flatbuffers.table import Table
 
 import tflower
-from tests.devices.support import model_of
+from tests.devices.running import model_of
 from tests.ops.table import noise
 from tests.programs import weights
 from tests.tflite.files import File

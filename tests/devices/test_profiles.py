@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tflower
-from tests.devices.support import Micro, expected, feed_for, model_of
+from tests.devices.running import Micro, expected, feed_for, model_of
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import weights

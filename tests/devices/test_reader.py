@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 import tflower
-from tests.devices.support import feed_for, quantized
+from tests.devices.running import feed_for, quantized
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import module_of, weights

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.devices.support import feed_for
+from tests.devices.running import feed_for
 from tests.devices.test_reader import ENGINES, check
 from tests.ops.table import noise
 from tests.tflite.files import File

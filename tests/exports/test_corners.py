@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.exports.support import check
+from tests.exports.comparing import check
 from tests.ops.table import noise
 
 pytestmark = pytest.mark.parametrize("target", ["onnx", "stablehlo"])

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.exports.support import SUFFIXES, check, check_module
+from tests.exports.comparing import SUFFIXES, check, check_module
 from tests.ops.table import noise
 from tests.programs import module_of, weights
 from tflower.dialects import tf as dialect

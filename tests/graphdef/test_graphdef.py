@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.exports.support import check, check_module, graph_def_at, saved, session_on
+from tests.exports.comparing import check, check_module, graph_def_at, saved, session_on
 from tests.onnx.test_files import Counter
 from tests.ops.graphs import record
 from tests.ops.table import all_cases, noise

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from tf_keras.src.layers.rnn import legacy_cells as cells
 
-from tests.loops.support import check, loop_counts, optimized
+from tests.loops.tracing import check, loop_counts, optimized
 from tests.ops.cases.control_flow import switches_and_merges
 from tests.ops.table import noise
 

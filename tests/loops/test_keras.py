@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 
-from tests.loops.support import check, loop_counts, only_loop, ops_in, optimized
+from tests.loops.tracing import check, loop_counts, only_loop, ops_in, optimized
 from tests.ops.table import noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

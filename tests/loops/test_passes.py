@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.loops.support import check, loop_counts, only_loop, ops_in, optimized, traced
+from tests.loops.tracing import check, loop_counts, only_loop, ops_in, optimized, traced
 from tests.ops.table import noise
 from tests.programs import evaluate, module_of
 from tflower import pipeline

@@ -4,7 +4,7 @@ import keras
 import pytest
 import tensorflow as tf
 
-from tests.models.support import assert_converts
+from tests.models.converting import assert_converts
 from tests.ops.table import noise
 
 IMAGES = [{"x": noise(1, 20, 30, 3)}, {"x": noise(3, 42, 24, 3)}]

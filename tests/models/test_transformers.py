@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from tests.models.support import assert_converts
+from tests.models.converting import assert_converts
 from tests.ops.table import noise
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
-from tests.exports.support import check_onnx
+from tests.exports.comparing import check_onnx
 from tests.ops.table import noise
 from tflower.ir import UnsupportedModel, dtypes
 from tflower.targets.onnx import ops

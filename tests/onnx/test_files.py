@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.exports.support import check, saved
+from tests.exports.comparing import check, saved
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import module_of

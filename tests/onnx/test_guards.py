@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from tests.exports.support import check, check_module, operators, runner
+from tests.exports.comparing import check, check_module, operators, runner
 from tests.ops.table import noise
 from tests.programs import module_of, weights
 from tflower import TflowerError

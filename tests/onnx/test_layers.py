@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 
-from tests.exports.support import check_module, check_onnx, operators
+from tests.exports.comparing import check_module, check_onnx, operators
 from tests.ops.table import noise
 from tests.programs import module_of, weights
 from tflower.dialects import tf as dialect

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tflower
-from tests.quantize.support import Quantized, conv, dense, depthwise, named, normal, samples
+from tests.quantize.small_models import Quantized, conv, dense, depthwise, named, normal, samples
 from tflower import engines
 from tflower.dialects import tf
 from tflower.errors import TflowerError

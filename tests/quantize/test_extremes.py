@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.programs import module_of
-from tests.quantize.support import Quantized, dense, normal, samples
+from tests.quantize.small_models import Quantized, dense, normal, samples
 from tflower.dialects import tf
 from tflower.errors import TflowerError
 from tflower.ir import const, dtypes

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.programs import module_of
-from tests.quantize.support import TYPES, Quantized, conv, convnet, dense, normal, relative, samples
+from tests.quantize.small_models import TYPES, Quantized, conv, convnet, dense, normal, relative, samples
 from tflower.dialects import tf
 from tflower.errors import TflowerError
 from tflower.ir import const, dtypes

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.quantize.support import Quantized, normal, samples
+from tests.quantize.small_models import Quantized, normal, samples
 from tests.rules import rule_names
 from tflower.dialects import tf
 from tflower.ir import const

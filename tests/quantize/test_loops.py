@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tflower
-from tests.quantize.support import Quantized, normal
+from tests.quantize.small_models import Quantized, normal
 
 W, U = normal(32, 64, scale=0.2), normal(64, 64, scale=0.04)
 

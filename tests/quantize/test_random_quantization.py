@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.quantize.support import Quantized
+from tests.quantize.small_models import Quantized
 from tests.random_programs.generator import random_program
 from tflower import readers
 from tflower.engines.litert import LiteRtEngine

@@ -7,7 +7,7 @@ import pytest
 
 import tflower
 from tests.programs import module_of
-from tests.quantize.support import dense, named, samples
+from tests.quantize.small_models import dense, named, samples
 from tflower.api.model import Model
 from tflower.dialects import tf
 

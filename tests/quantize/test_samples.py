@@ -9,7 +9,7 @@ import pytest
 
 import tflower
 from tests.programs import module_of
-from tests.quantize.support import Quantized, dense, normal, samples
+from tests.quantize.small_models import Quantized, dense, normal, samples
 from tflower.errors import TflowerError
 from tflower.quantize.samples import Reader
 

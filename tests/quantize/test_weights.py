@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.programs import module_of
-from tests.quantize.support import Quantized, convnet, dense, normal, relative
+from tests.quantize.small_models import Quantized, convnet, dense, normal, relative
 from tflower import pipeline
 from tflower.dialects import tf
 from tflower.engines.litert import LiteRtEngine

@@ -29,10 +29,10 @@ def runner(program, target, folder):
     (folder / "graph.pb").write_bytes(program.graph_def)
     model = tflower.load(folder / "graph.pb", inputs=list(program.feed), outputs=list(program.expected))
     if target == "graphdef":
-        from tests.exports import support
+        from tests.exports.comparing import runner
 
         tflower.convert(model, folder / "model.pb")
-        run = support.runner(target, folder / "model.pb", program.expected)
+        run = runner(target, folder / "model.pb", program.expected)
         return lambda feed: dict(zip(program.expected, map(np.asarray, run(feed)), strict=True))
     if target == "mlir":
         tflower.convert(model, folder / "tf.mlir")

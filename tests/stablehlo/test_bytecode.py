@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tflower
-from tests.exports.support import runner
+from tests.exports.comparing import runner
 from tests.programs import module_of
 from tflower.errors import InvalidModel
 from tflower.formats import stablehlo

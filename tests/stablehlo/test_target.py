@@ -11,7 +11,7 @@ import tensorflow
 from jaxlib import xla_client
 
 import tflower
-from tests.exports.support import check
+from tests.exports.comparing import check
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import evaluate, module_of, weights

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from tests.devices.support import Micro
+from tests.devices.running import Micro
 from tests.ops.table import noise
 from tests.oracle import assert_matches
 from tests.programs import evaluate, module_of

@@ -54,7 +54,7 @@ def compare(source: Module, key: str, start: Callable[[], Engine], feed: Feed | 
 
 
 def _as_real(function: Function, outputs: Feed) -> dict[str, Array]:
-    from tflower.dialects.tfl.meaning.support import real_values
+    from tflower.dialects.tfl.meaning.real_numbers import real_values
 
     types = {name: value.dtype for name, value in function.outputs.items()}
     return {

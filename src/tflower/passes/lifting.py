@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tfl import meaning
-from tflower.dialects.tfl.meaning.support import storage
+from tflower.dialects.tfl.meaning.real_numbers import storage
 from tflower.errors import UsageError
 from tflower.ir import Builder, Module, Op, Problem, Rules, UnsupportedModel, Value, const, dtypes, legalize, rewrite
 from tflower.ir.dtypes import QuantizedType

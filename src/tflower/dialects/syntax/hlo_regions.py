@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tflower.dialects.syntax.hlo_dimensions import is_listable, listed
-from tflower.dialects.syntax.support import initialised_text, parse_initialised
+from tflower.dialects.syntax.regions import initialised_text, parse_initialised
 from tflower.ir import Block, Op, Type, lookup
 from tflower.ir.text.attribute_printer import same_type, types_text
 from tflower.ir.text.dialect import Draft, Form, Use, types_of

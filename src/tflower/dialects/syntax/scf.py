@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects.declarations import terminator
-from tflower.dialects.syntax.support import initialised_text, parse_initialised, terminated_region
+from tflower.dialects.syntax.regions import initialised_text, parse_initialised, terminated_region
 from tflower.ir import Block, Op
 from tflower.ir.text.attribute_printer import type_text, types_text
 from tflower.ir.text.dialect import Dialect, Draft, Form, types_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects.declarations import terminator
-from tflower.dialects.syntax.support import ends_with, terminated_region
+from tflower.dialects.syntax.regions import ends_with, terminated_region
 from tflower.ir import ArrayTensor, Op, Tensor
 from tflower.ir.text.attribute_printer import types_text
 from tflower.ir.text.dialect import Draft, Form, OwnAttributes, types_of

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from tflower.dialects import tf_device as ops
-from tflower.dialects.syntax.support import BySchema, ends_with, terminated_region
+from tflower.dialects.syntax.regions import ends_with, terminated_region
 from tflower.ir import Op, dtypes
 from tflower.ir.text.attribute_printer import same_type
 from tflower.ir.text.attributes import DenseArray, TypedInt
-from tflower.ir.text.dialect import Draft, Form, Use, types_of
+from tflower.ir.text.dialect import BySchema, Draft, Form, Use, types_of
 from tflower.ir.text.formats import forms
 from tflower.ir.text.parser import Argument, Parser
 from tflower.ir.text.printer import Printer

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tflower.dialects import tf_executor as ops
-from tflower.dialects.syntax.support import BySchema, ends_with, parse_wrapping, terminated_region
+from tflower.dialects.syntax.regions import ends_with, parse_wrapping, terminated_region
 from tflower.dialects.tf_executor import CONTROL, TOKEN, is_control
 from tflower.ir import Op, Type, dtypes
 from tflower.ir.text.attribute_printer import function_text, type_text
-from tflower.ir.text.dialect import Draft, Form
+from tflower.ir.text.dialect import BySchema, Draft, Form
 from tflower.ir.text.elements import quoted
 from tflower.ir.text.formats import forms
 from tflower.ir.text.parser import Parser

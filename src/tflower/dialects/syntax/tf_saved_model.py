@@ -1,6 +1,6 @@
 """These ops have only the generic form."""
 
 import tflower.dialects.tf_saved_model  # noqa: F401  (defines the ops)
-from tflower.dialects.syntax.support import BySchema
+from tflower.ir.text.dialect import BySchema
 
 BySchema("tf_saved_model")

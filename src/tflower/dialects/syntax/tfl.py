@@ -7,7 +7,7 @@ from typing import Any
 
 import tflower.dialects.tfl  # noqa: F401  (defines the ops)
 from tflower.dialects.declarations import terminator
-from tflower.dialects.syntax.support import ends_with, parse_wrapping
+from tflower.dialects.syntax.regions import ends_with, parse_wrapping
 from tflower.dialects.tf_executor import wrapped_op
 from tflower.ir import Op, OpDef, dtypes
 from tflower.ir.builder import Const

@@ -97,6 +97,13 @@ class Dialect:
         return None
 
 
+class BySchema(Dialect):
+    """A dialect whose ops own the attributes that their definitions name."""
+
+    def is_property(self, op: Op, name: str) -> bool:
+        return name in op.definition.schema.attributes or super().is_property(op, name)
+
+
 class OwnAttributes(Dialect):
     """A dialect whose ops own every attribute but those with a prefix, and those that TensorFlow puts on any node."""
 

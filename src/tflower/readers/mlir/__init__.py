@@ -13,7 +13,8 @@ from tflower.ir.text import parse_file
 from tflower.ir.text.inference import infer_all
 from tflower.options import ReadOptions
 from tflower.passes import inline, islands, regions
-from tflower.readers.mlir import interface, plain_ops, state
+from tflower.readers.mlir import plain_ops, state
+from tflower.readers.mlir_signatures import check_functions, choose_signatures
 
 _JOB = "read this MLIR"
 
@@ -34,9 +35,9 @@ def read(path: StrPath, options: ReadOptions) -> Module:
 
 def make_model(module: Module, options: ReadOptions) -> None:
     """Bring a verified module to the form that every reader gives: signatures and an initializer, without calls."""
-    interface.check_functions(module)
+    check_functions(module)
     state.gather_initializer(module)
-    interface.choose_signatures(module, options)
+    choose_signatures(module, options)
     inline.drop_unreachable(module)
     if problems := islands.flatten_graphs(module) or plain_ops.structural_problems(module):
         raise UnsupportedModel(_JOB, problems)

@@ -13,7 +13,7 @@ from tflower.files import StrPath
 from tflower.ir import Builder, Function, Module, PartialShape, Type, UnsupportedModel, Value, const
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
 from tflower.options import ReadOptions
-from tflower.readers.mlir.interface import check_functions, choose_signatures
+from tflower.readers.mlir_signatures import check_functions, choose_signatures
 from tflower.readers.stablehlo import calls, files, indexing, sorting  # noqa: F401, for their raisers and those that they import
 from tflower.readers.stablehlo.raising import Raiser, element_type
 

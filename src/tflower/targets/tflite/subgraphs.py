@@ -6,7 +6,7 @@ from tflower.dialects import tfl
 from tflower.ir import Block, Builder, Dims, Module, Op, Tensor, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim
 from tflower.ir.folding import FREE_ELEMENTS
-from tflower.targets.tflite.lowering.support import NUMBERS
+from tflower.targets.tflite.lowering.kernels import NUMBERS
 
 _LEAST_FILLED = 256  # elements
 _MOST_TRACED = 32  # values behind a condition

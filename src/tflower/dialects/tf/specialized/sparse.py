@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import pairwise
 
 import numpy as np
@@ -147,7 +147,7 @@ SparseDenseCwiseMul = _with_dense("Mul", lambda x, y: x * y)
 SparseDenseCwiseDiv = _with_dense("Div", lambda x, y: x / y)
 
 
-def _groups(indices: Value, shape: list[Extent], axes: list[int]) -> tuple[Value, Extent]:
+def _groups(indices: Value, shape: list[Extent], axes: Collection[int]) -> tuple[Value, Extent]:
     """For each entry, its position among the axes that are not reduced; and how many positions there are."""
     left = [1 if axis in axes else size for axis, size in enumerate(shape)]
     return flat_positions(i32(indices) * [int(axis not in axes) for axis in range(len(shape))], left), product(left)

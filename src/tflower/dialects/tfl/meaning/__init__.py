@@ -5,6 +5,7 @@ That is within a step or so of each integer kernel, which differ among themselve
 """
 
 from tflower.dialects.tfl.meaning import detection, layers, recurrent, tensors
-from tflower.dialects.tfl.meaning.support import Retag, infer_shapes, real_values
+from tflower.dialects.tfl.meaning.bodies import infer_shapes
+from tflower.dialects.tfl.meaning.real_numbers import Retag, real_values
 
 __all__ = ["Retag", "detection", "infer_shapes", "layers", "real_values", "recurrent", "tensors"]

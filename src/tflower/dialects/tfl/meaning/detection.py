@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tfl.meaning.support import means
+from tflower.dialects.tfl.meaning.bodies import means
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Value, dtypes
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tfl.meaning.bodies import ACTIVATIONS, is_given, means
 from tflower.dialects.tfl.meaning.layers import layer_operands
-from tflower.dialects.tfl.meaning.support import ACTIVATIONS, is_given, means, real, rounded
+from tflower.dialects.tfl.meaning.real_numbers import real, rounded
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Op, PartialShape, Value, dtypes
 

@@ -8,7 +8,8 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import Extent, broadcast_extent, product, sizes
 from tflower.ir import DType, Op, OpDef, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
-from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, XNNPACK_RANK, Kernels, named, rank_of
+from tflower.targets.tflite.lowering.kernels import FLOAT, MOVABLE, NUMBERS, Kernels, named
+from tflower.targets.tflite.lowering.ranks import XNNPACK_RANK, rank_of
 
 RULES = Kernels()
 

@@ -7,7 +7,7 @@ from tflower.dialects.tf.extents import clamp, i32
 from tflower.ir import DType, Op, Rules, Value, dtypes
 from tflower.ir.dtypes import float32, float64, int64, uint64
 from tflower.targets.formulas import integer_power
-from tflower.targets.tflite.lowering.support import redone, reinterpreted
+from tflower.targets.tflite.lowering.kernels import redone, reinterpreted
 
 RULES = Rules()
 _SIGN_BIT = -(2**63)

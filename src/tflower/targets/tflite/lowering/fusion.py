@@ -8,7 +8,7 @@ from tflower.dialects import tf, tfl
 from tflower.ir import ArrayTensor, Constant, Def, Op, Rules, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
 from tflower.passes.reshapes import constant_shape
-from tflower.targets.tflite.lowering.support import rebuilt
+from tflower.targets.tflite.lowering.kernels import rebuilt
 
 RULES = Rules()
 

@@ -6,7 +6,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import product, sizes
 from tflower.dialects.tf.operands import axis_index
 from tflower.ir import Op, Rules, Value, Values, dtypes
-from tflower.targets.tflite.lowering.support import XNNPACK_RANK, along_axis, rank_of
+from tflower.targets.tflite.lowering.ranks import XNNPACK_RANK, along_axis, rank_of
 
 RULES = Rules()
 

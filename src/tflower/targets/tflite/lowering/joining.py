@@ -9,7 +9,8 @@ from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.operands import axis_index, ints
 from tflower.ir import Op, Value, Values, dtypes
 from tflower.passes.reshapes import constant_shape
-from tflower.targets.tflite.lowering.support import MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of
+from tflower.targets.tflite.lowering.kernels import MOVABLE, NUMBERS, Kernels, named
+from tflower.targets.tflite.lowering.ranks import along_axis, rank_of
 
 RULES = Kernels()
 _FEW_PARTS = 8  # up to this many, a slice or reshape for each part is worth it to stay inside XNNPACK

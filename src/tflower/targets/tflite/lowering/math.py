@@ -9,7 +9,8 @@ from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.operands import shape_from
 from tflower.ir import DType, Op, Type, Value, const, dtypes
 from tflower.targets.formulas import narrowed_uniform
-from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, rank_of, reinterpreted, vector
+from tflower.targets.tflite.lowering.kernels import FLOAT, MOVABLE, NUMBERS, Kernels, reinterpreted
+from tflower.targets.tflite.lowering.ranks import rank_of, vector
 
 RULES = Kernels()
 

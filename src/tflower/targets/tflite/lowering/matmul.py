@@ -6,7 +6,8 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import product, sizes
 from tflower.dialects.tf.shorthands import swap_last_axes
 from tflower.ir import Op, Value
-from tflower.targets.tflite.lowering.support import FLOAT, XNNPACK_RANK, Kernels, rank_of
+from tflower.targets.tflite.lowering.kernels import FLOAT, Kernels
+from tflower.targets.tflite.lowering.ranks import XNNPACK_RANK, rank_of
 
 RULES = Kernels()
 _RANK = 5

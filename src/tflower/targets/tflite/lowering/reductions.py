@@ -6,7 +6,8 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
 from tflower.dialects.tf.operands import axis_index
 from tflower.ir import DType, Op, Value, dtypes
-from tflower.targets.tflite.lowering.support import NUMBERS, Kernels, named, vector, wider_integer
+from tflower.targets.tflite.lowering.kernels import NUMBERS, Kernels, named, wider_integer
+from tflower.targets.tflite.lowering.ranks import vector
 
 RULES = Kernels()
 _KERNELS = {

@@ -7,7 +7,7 @@ from tflower.dialects.tf.extents import clamp, extent, i32, iota, length, sizes
 from tflower.dialects.tf.operands import axis_index
 from tflower.dialects.tf.shorthands import collapsed, flat, take, trailing
 from tflower.ir import DType, Op, Rules, Value, const, dtypes
-from tflower.targets.tflite.lowering.support import reinterpreted, wider_integer
+from tflower.targets.tflite.lowering.kernels import reinterpreted, wider_integer
 
 RULES = Rules()
 _SEGMENT_KERNELS = {

@@ -8,7 +8,8 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, product, scalar, sizes
 from tflower.ir import Array, DType, Op, Value, dtypes
 from tflower.targets.formulas import float_range
-from tflower.targets.tflite.lowering.support import FLOAT, MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of, vector
+from tflower.targets.tflite.lowering.kernels import FLOAT, MOVABLE, NUMBERS, Kernels, named
+from tflower.targets.tflite.lowering.ranks import along_axis, rank_of, vector
 
 RULES = Kernels()
 _TRANSPOSE_RANK, _SQUEEZE_RANK, _BROADCAST_RANK = 6, 8, 8

@@ -13,7 +13,8 @@ from tflower.dialects.tf.operands import axis_index, ints, static
 from tflower.ir import Dim, Op, Type, Value, const, dtypes
 from tflower.passes.reshapes import constant_shape
 from tflower.targets.formulas import gather_whole
-from tflower.targets.tflite.lowering.support import MOVABLE, NUMBERS, Kernels, along_axis, named, rank_of, rebuilt
+from tflower.targets.tflite.lowering.kernels import MOVABLE, NUMBERS, Kernels, named, rebuilt
+from tflower.targets.tflite.lowering.ranks import along_axis, rank_of
 
 RULES = Kernels()
 _SLICEABLE = MOVABLE | named("bool string")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import sizes
 from tflower.ir import Op, Type, Value, dtypes
-from tflower.targets.tflite.lowering.support import FLOAT, Kernels
+from tflower.targets.tflite.lowering.kernels import FLOAT, Kernels
 
 RULES = Kernels()
 _SHORTEST = 4096  # below it, the body's matrix products run about twice as fast and take under 100 kB

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tf, tfl
 from tflower.errors import Unsupported
 from tflower.ir import Builder, DType, Module, Op, Rules, Value, Values, dtypes
-from tflower.targets.tflite.lowering.support import rebuilt, reinterpreted
+from tflower.targets.tflite.lowering.kernels import rebuilt, reinterpreted
 
 RULES = Rules()
 

@@ -13,7 +13,7 @@ from tflower.dialects.tf.operands import static
 from tflower.dialects.tf.windows import dilated
 from tflower.ir import Op, Value, const
 from tflower.targets import windows
-from tflower.targets.tflite.lowering.support import FLOAT, Kernels
+from tflower.targets.tflite.lowering.kernels import FLOAT, Kernels
 
 RULES = Kernels()
 Ints = Sequence[int]

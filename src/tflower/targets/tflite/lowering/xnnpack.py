@@ -13,7 +13,7 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import Dim, Op, Rules, Type, Value, Weights, dtypes
 from tflower.targets.tflite.lowering.elementwise import MUL_RANK
-from tflower.targets.tflite.lowering.support import along_axis
+from tflower.targets.tflite.lowering.ranks import along_axis
 from tflower.targets.windows import padded, window_of
 
 RULES = Rules()

@@ -15,8 +15,9 @@ from tflower.dialects.tf.extents import clamp, f32, i32, iota, sizes
 from tflower.dialects.tf.operands import axis_index, distinct_axes, ints, static
 from tflower.ir import Array, Def, DType, Op, Rules, Type, Value, const, dtypes
 from tflower.ir.dtypes import bool_, float32, int32
+from tflower.targets.tflite.lowering.kernels import redone
 from tflower.targets.tflite.lowering.matmul import swapped
-from tflower.targets.tflite.lowering.support import along_axis, redone
+from tflower.targets.tflite.lowering.ranks import along_axis
 from tflower.targets.tflite.profiles.micro import MOST_JOINED
 
 RULES = Rules()

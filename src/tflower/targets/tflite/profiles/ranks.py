@@ -13,9 +13,9 @@ from tflower.dialects.tf.extents import i32
 from tflower.dialects.tf.operands import axis_index, distinct_axes, ints
 from tflower.ir import Op, Rules, Value
 from tflower.targets.tflite.lowering.joining import padded_axis_by_axis
+from tflower.targets.tflite.lowering.kernels import redone
 from tflower.targets.tflite.lowering.shapes import transposed_in_rank
 from tflower.targets.tflite.lowering.slicing import sliced_axis_by_axis
-from tflower.targets.tflite.lowering.support import redone
 from tflower.targets.tflite.profiles.profile import is_constant
 
 RULES = Rules()

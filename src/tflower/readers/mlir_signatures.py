@@ -1,4 +1,4 @@
-"""Which functions are signatures, and what their inputs and outputs are called."""
+"""Which functions of parsed MLIR, in any dialect, are signatures, and what their inputs and outputs are called."""
 
 from __future__ import annotations
 

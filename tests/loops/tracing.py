@@ -1,3 +1,5 @@
+"""Tracing and optimising TensorFlow's loops, checking their values, and counting what is left of them."""
+
 from collections import Counter
 
 from tests.oracle import assert_matches

@@ -1,4 +1,4 @@
-"""What the families share: declaring a kernel's dtypes, and ways round the dtypes and ranks that it lacks."""
+"""Declaring a kernel's dtypes, and building an op again in a dtype that its kernel takes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import i32, product, sizes
 from tflower.ir import Builder, DType, Op, OpDef, Rules, Type, Value, const, dtypes
 from tflower.ir.definition import Callback, F
 from tflower.ir.tensors import pending
@@ -21,7 +20,6 @@ NUMBERS = named("float32 int32 int64")
 MOVABLE = NUMBERS | named("int8 uint8 int16")
 _SIGNED = {8: dtypes.int8, 16: dtypes.int16, 32: dtypes.int32, 64: dtypes.int64}
 _EXACT_BITS = {dtypes.int32: 32, dtypes.int64: 64, dtypes.float32: 24}  # of the integers that each one holds
-XNNPACK_RANK = 6
 Retyped = Callable[[Op, DType, Collection[DType]], Value | None]  # does an op in another dtype, one of those given
 
 
@@ -119,24 +117,6 @@ def reinterpreted(x: Value, dtype: DType) -> Value:
         return tfl.bitcast(x, types=[result])
     wanted = result.sizes or ()
     return const(pending(dtype, wanted, lambda a: a.flatten().view(dtype.numpy).reshape(wanted), [x.tensor], "bitcast"))
-
-
-def vector(x: Value) -> Value:
-    """An operand that TensorFlow lets be a scalar or a vector of any integers, as an int32 vector."""
-    return i32(tf.Reshape(x, [-1]) if x.type.shape == () else x)
-
-
-def rank_of(*values: Value) -> int:
-    """The highest rank that is known."""
-    return max(len(value.type.shape or ()) for value in values)
-
-
-def along_axis(x: Value, axis: int, change: Callable[[Value], Value]) -> Value:
-    """Apply `change` to the middle axis of a view of rank 3: the way round any kernel's limit on rank."""
-    shape = sizes(x)
-    before, after = shape[:axis], shape[axis + 1 :]
-    changed = change(tf.Reshape(x, [product(before), shape[axis], product(after)]))
-    return tf.Reshape(changed, [*before, sizes(changed)[1], *after])
 
 
 def rebuilt(op: Op, operands: Sequence[Value], **attributes: Any) -> Value:

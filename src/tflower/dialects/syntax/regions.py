@@ -1,4 +1,4 @@
-"""What the custom syntax of several dialects shares."""
+"""The syntax of regions that several dialects have in common."""
 
 from __future__ import annotations
 
@@ -6,17 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflower.ir import Block, Op, OpDef, Type
-from tflower.ir.text.dialect import Dialect, Draft, Use, types_of
+from tflower.ir.text.dialect import Draft, Use, types_of
 from tflower.ir.text.parser import Argument, Parser
 from tflower.ir.text.printer import Printer
 from tflower.ir.text.scanner import TextError
-
-
-class BySchema(Dialect):
-    """A dialect whose ops own the attributes that their definitions name."""
-
-    def is_property(self, op: Op, name: str) -> bool:
-        return name in op.definition.schema.attributes or super().is_property(op, name)
 
 
 def terminated_region(parser: Parser, draft: Draft, end: OpDef[Any], arguments: Sequence[Argument] = ()) -> Block:
