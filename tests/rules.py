@@ -6,11 +6,15 @@ from importlib import import_module
 from tflower.ir import Rules
 
 
-def rule_names(package):
-    """The names of the functions that `package`, or any module under it, adds to a module-level `Rules`."""
+def rule_functions(package):
+    """Those in every module-level `Rules` of `package` and of the modules under it, wherever they are defined."""
     root = import_module(package)
     inner = pkgutil.walk_packages(getattr(root, "__path__", []), f"{package}.")
     modules = [root, *(import_module(module.name) for module in inner)]
     tables = [value for module in modules for value in vars(module).values() if isinstance(value, Rules)]
-    functions = [rule.function for rules in Rules(*tables).by_root.values() for rule in rules]
-    return {function.__name__ for function in functions if function.__module__.startswith(package)}
+    return [rule.function for rules in Rules(*tables).by_root.values() for rule in rules]
+
+
+def rule_names(package):
+    """The names of the rules that `package`, or any module under it, defines."""
+    return {function.__name__ for function in rule_functions(package) if function.__module__.startswith(package)}

@@ -26,6 +26,11 @@ class InvalidModel(TflowerError):
     """A file is missing, corrupt, or holds a graph that TensorFlow would reject too."""
 
 
+class Unreadable(InvalidModel):
+    def __init__(self, path: object, cause: OSError) -> None:
+        super().__init__(f"cannot read {path}: {cause.strerror or cause}")
+
+
 class MissingExtra(TflowerError):
     """A job needs a package that only one of tflower's extras installs."""
 

@@ -4,9 +4,7 @@ A row names, for each target that it runs on, the rules that must fire. One with
 Expected values are TensorFlow's, or for ops that it has no kernel for, the evaluator's.
 """
 
-import pkgutil
 from contextlib import nullcontext
-from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +14,9 @@ import tensorflow as tf
 from tests.exports.comparing import SUFFIXES, check, check_module
 from tests.ops.table import noise
 from tests.programs import module_of, weights
+from tests.rules import rule_functions
 from tflower.dialects import tf as dialect
-from tflower.ir import Rules, UnsupportedModel
+from tflower.ir import UnsupportedModel
 from tflower.ir.definition import Callback
 from tflower.ir.dtypes import from_numpy
 
@@ -353,10 +352,7 @@ ROWS = {
 
 def rules_of(target):
     """Those that the target defines, or takes from the modules that the targets share."""
-    root = import_module(f"tflower.targets.{target}")
-    modules = [root, *(import_module(each.name) for each in pkgutil.walk_packages(root.__path__, f"{root.__name__}."))]
-    tables = [value for module in modules for value in vars(module).values() if isinstance(value, Rules)]
-    return {rule.function for rules in Rules(*tables).by_root.values() for rule in rules if is_a_targets(rule.function)}
+    return set(filter(is_a_targets, rule_functions(f"tflower.targets.{target}")))
 
 
 def is_a_targets(function):

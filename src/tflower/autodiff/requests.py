@@ -44,6 +44,4 @@ def _answer(request: Op) -> None:
     forward = list(takewhile(lambda op: op is not request, request.block))
     with Builder.ahead_of(request):
         found = filled(backward(forward, [y], [tf.OnesLike(y)], sources), sources)
-    for result, value in zip(request.results, found, strict=True):
-        result.replace_uses(value)
-    request.erase()
+    request.replace_with(found)

@@ -12,7 +12,7 @@ from functools import cached_property
 from tflower.cli import terminal
 from tflower.cli.opt_flags import read_flags, translation_options
 from tflower.cli.running import exit_status, whole_process
-from tflower.errors import InvalidModel
+from tflower.errors import Unreadable
 from tflower.files import staged
 from tflower.ir import Module
 from tflower.ir.text import TextError, write_text
@@ -154,7 +154,7 @@ def _read(path: str) -> bytes:
         with open(path, "rb") as file:
             return file.read()
     except OSError as error:
-        raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+        raise Unreadable(path, error) from error
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, Unreadable
 
 MAX_BYTES = (1 << 31) - 1  # of a file that is read whole
 _CONTROL_CHARACTERS = bytes(code for code in range(32) if code not in b"\t\n\r")
@@ -20,7 +20,7 @@ def read_bytes(path: str, count: int | None = None) -> bytes:
                 raise InvalidModel(f"{path} is larger than 2 GB, the limit for a file of its kind")
             data = file.read(count)
     except OSError as error:
-        raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+        raise Unreadable(path, error) from error
     if data.startswith(b"version https://git-lfs"):
         raise InvalidModel(f"{path} is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`")
     return data

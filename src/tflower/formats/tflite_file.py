@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, Unreadable
 from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer_tables import Source, Table
 from tflower.ir.module import DEFAULT_KEY
@@ -62,7 +62,7 @@ class TfliteFile:
             with open(path, "rb") as file:
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.read(1) else b""
         except OSError as error:
-            raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+            raise Unreadable(path, error) from error
         self.source = Source(data, path, "a valid TFLite file")
         self._model = self.source.root(schema.IDENTIFIER)
         if (version := self._model.number(0, "I")) != schema.SCHEMA_VERSION:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tflower.errors import UnknownRank, Unsupported
@@ -155,6 +155,20 @@ class Op:
         self.operands = operands
         for operand in operands:
             operand.uses[self] = operand.uses.get(self, 0) + 1
+
+    def set_operand(self, index: int, value: Value) -> None:
+        operands = self.operands.copy()
+        operands[index] = value
+        self.set_operands(operands)
+
+    def map_operands(self, mapping: Mapping[Value, Value]) -> None:
+        self.set_operands([mapping.get(operand, operand) for operand in self.operands])
+
+    def replace_with(self, values: Iterable[Value]) -> None:
+        """Give the users of each result the value in its place, and erase this op."""
+        for result, value in zip(self.results, values, strict=True):
+            result.replace_uses(value)
+        self.erase()
 
     def detach(self) -> None:
         """Take the op out of its block, to be inserted elsewhere."""

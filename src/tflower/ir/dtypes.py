@@ -139,3 +139,8 @@ def from_numpy(dtype: np.dtype[Any]) -> DType:
             raise Unsupported(f"tensors cannot hold {dtype} elements")
         _BY_NUMPY[dtype] = found
     return found
+
+
+def stored_name(dtype: DType) -> str:
+    """The name of the plain type that holds the elements: int8 for any quantized int8, and for TensorFlow's qint8."""
+    return dtype.storage.name if isinstance(dtype, QuantizedType) else dtype.name.removeprefix("q")

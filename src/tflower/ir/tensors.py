@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import google_crc32c
 import numpy as np
 
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, Unreadable
 from tflower.ir import dtypes
 from tflower.ir.dtypes import Array, DType
 
@@ -121,7 +121,7 @@ class FileTensor(Tensor):
                 file.seek(self.offset)
                 yield file
         except OSError as error:
-            raise InvalidModel(f"cannot read {self.path}: {error.strerror}") from error
+            raise Unreadable(self.path, error) from error
 
     def _identity(self) -> Hashable:
         return self.path, self.offset, self.dtype, self.shape

@@ -11,7 +11,7 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import ArrayTensor, Effect, Module, Op, OpDef, Rules, Value, legalize, lookup, rewrite
 from tflower.ir.rewrite import is_dead
 from tflower.ir.text.inference import sharpen
-from tflower.ir.text.types import Opaque, OtherType, Reference
+from tflower.ir.text.types import is_only_for_text
 from tflower.opt.diagnostics import Diagnostic, warning
 from tflower.opt.editing import cast_operands, spell_in_full
 
@@ -25,8 +25,7 @@ def is_foreign(value: Value) -> bool:
     """Whether type rules and rewrites would not know what to make of it."""
     tensor = value.tensor
     is_vast = isinstance(tensor, ArrayTensor) and tensor.size > _MOST_SPLAT_ELEMENTS and not any(tensor.array().strides)
-    is_odd = isinstance(value.type, OtherType) or isinstance(value.dtype, Reference | Opaque)
-    return is_vast or is_odd or is_elided(tensor)
+    return is_vast or is_only_for_text(value.type) or is_elided(tensor)
 
 
 def try_to_sharpen(op: Op) -> bool:

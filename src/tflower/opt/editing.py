@@ -48,12 +48,6 @@ def cast(value: Value, type: Type, user: Op) -> Value:
     return Builder.ahead_of(user).create(tf.Cast, [value], attributes, (), [type]).result
 
 
-def replace(op: Op, values: Sequence[Value]) -> None:
-    for result, value in zip(op.results, values, strict=True):
-        result.replace_uses(value)
-    op.erase()
-
-
 def erase_unused(op: Op) -> None:
     """Erase a pure op if nothing uses it, along with the constants that only it used."""
     if not any(result.uses for result in op.results):

@@ -6,7 +6,7 @@ from tflower.errors import InvalidModel
 from tflower.ir import Block, Builder, Function, Module, Op
 from tflower.ir.module import Return
 from tflower.ir.text.dialect import types_of
-from tflower.opt.editing import cast, replace, spell_in_full, working_on
+from tflower.opt.editing import cast, spell_in_full, working_on
 from tflower.opt.hlo_idioms import recognized
 from tflower.readers.stablehlo.raising import Raiser
 
@@ -20,7 +20,7 @@ def raise_to_tf(module: Module) -> None:
         for op in _hlo_ops(function):
             with working_on(op):
                 if (values := recognized(op)) is not None:
-                    replace(op, [cast(new, old.type, op) for new, old in zip(values, op.results, strict=True)])
+                    op.replace_with([cast(new, old.type, op) for new, old in zip(values, op.results, strict=True)])
         for op in _hlo_ops(function):
             _raise(raiser, op)
 
@@ -51,4 +51,4 @@ def _raise(raiser: Raiser, op: Op) -> None:
     for value, old in zip(results, op.results, strict=True):
         if value not in inputs:
             value.type = old.type
-    replace(op, [cast(new, old.type, op) for new, old in zip(results, op.results, strict=True)])
+    op.replace_with([cast(new, old.type, op) for new, old in zip(results, op.results, strict=True)])

@@ -11,7 +11,7 @@ from tflower.ir import Block, Builder, Function, Op, OpDef, Type, Value, dtypes
 from tflower.ir.definition import Callback, as_list
 from tflower.opt.adapter import is_foreign
 from tflower.opt.constants import pool_constants
-from tflower.opt.editing import replace, spell_in_full, working_on
+from tflower.opt.editing import spell_in_full, working_on
 
 _PREFIXES = ("Resource", "AssignAdd", "AssignSub", "VariableShape", "Rng")
 _INHERITED = ("device", "_xla_outside_compilation", "_xla_compile_device_type", "_replication_info")
@@ -80,7 +80,7 @@ def _expand(op: Op, body: Callback) -> list[Op]:
         op.block.insert(new, op)
     for old, value in zip(op.results, results, strict=True):
         value.type = old.type
-    replace(op, results)
+    op.replace_with(results)
     return built
 
 

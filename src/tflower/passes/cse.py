@@ -30,8 +30,6 @@ def _merge(block: Block, earlier: dict[Hashable, Op]) -> None:
                 key = key, *[result.type for result in op.results]
         first = earlier.setdefault(key, op)
         if first is not op:
-            for result, same in zip(op.results, first.results, strict=True):
-                result.replace_uses(same)
-            op.erase()
+            op.replace_with(first.results)
     while len(earlier) > outside:  # what a region defines is not visible after it
         earlier.popitem()

@@ -58,7 +58,5 @@ def _inline(call: Op, callee: Function) -> None:
     for copy in copies:
         call.block.insert(copy, before=call)
     users = [user for result in call.results for user in result.uses]
-    for result, returned in zip(call.results, body.results, strict=True):
-        result.replace_uses(mapping[returned])
-    call.erase()
+    call.replace_with([mapping[returned] for returned in body.results])
     spread_types([*copies, *users])

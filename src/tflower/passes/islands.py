@@ -17,9 +17,7 @@ def flatten_graphs(module: Module) -> list[Problem]:
             advice = "Convert the GraphDef itself, whose reader raises such loops and branches."
             problems.append(Problem(node.location, f"{node.definition} is TF1 control flow", advice, node))
             continue
-        for result, value in zip(graph.results, move_out(graph), strict=True):
-            result.replace_uses(value)
-        graph.erase()
+        graph.replace_with(move_out(graph))
     return problems[::-1]
 
 

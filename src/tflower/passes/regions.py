@@ -22,9 +22,7 @@ def give_regions(module: Module) -> None:
         if kind in ("If", "Case", "While") and all(each.name in functions for each in references(op.attributes)):
             with Builder.ahead_of(op):
                 new = _with_regions(op, kind, functions)
-            for old, result in zip(op.results, new.results, strict=True):
-                old.replace_uses(result)
-            op.erase()
+            op.replace_with(new.results)
 
 
 def _with_regions(op: Op, kind: str, functions: dict[str, Function]) -> Op:

@@ -231,7 +231,7 @@ def _is_unpadded(op: Op) -> bool:
 def _add_to_bias(op: Op, amounts: Array) -> None:
     bias = op.operands[-1].tensor
     with Builder.ahead_of(op):
-        op.set_operands([*op.operands[:-1], const(amounts if bias is None else amounts + bias.array(), dtypes.float32)])
+        op.set_operand(-1, const(amounts if bias is None else amounts + bias.array(), dtypes.float32))
 
 
 def _smooth(value: Value, layers: list[Op], weight_bits: int, statistics: dict[Value, Statistics]) -> None:
@@ -250,7 +250,7 @@ def _smooth(value: Value, layers: list[Op], weight_bits: int, statistics: dict[V
         smoothed = tfl.mul(value, const(factors.astype(np.float32)), types=[value.type])
     statistics[smoothed] = statistics[value].transform(0.0, factors)
     for op in layers:
-        op.set_operands([smoothed, *op.operands[1:]])
+        op.set_operand(0, smoothed)
         _scale(op, 1, 1 / factors)
 
 
@@ -263,4 +263,4 @@ def _scale(op: Op, index: int, factors: Array, axis: int = -1) -> None:
     shape = np.broadcast_shapes(tensor.shape, along.shape)
     with Builder.ahead_of(op):
         scaled = const(pending(dtypes.float32, shape, np.multiply, [tensor, ArrayTensor(along)], "balanced"))
-    op.set_operands([*op.operands[:index], scaled, *op.operands[index + 1 :]])
+    op.set_operand(index, scaled)

@@ -129,7 +129,7 @@ def _read_biases(module: Module) -> None:
     for op in filter(kernels.is_layer, module.walk()):
         if (bias := op.operands[-1].tensor) is not None:
             with Builder.ahead_of(op):
-                op.set_operands([*op.operands[:-1], const(bias.array())])
+                op.set_operand(-1, const(bias.array()))
 
 
 def _samples_to_run(module: Module, ladders: Ladders, edges: Edges) -> int | None:

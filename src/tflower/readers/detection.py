@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, Unreadable
 from tflower.formats.files import is_tar, is_text, read_bytes
 from tflower.formats.wire import read_varint
 
@@ -66,7 +66,7 @@ def _in_folder(folder: str, shown: str | None = None, depth: int = 0) -> tuple[s
     try:
         names = sorted(name for name in os.listdir(folder) if not name.startswith((".", "__MACOSX")))
     except OSError as error:
-        raise InvalidModel(f"cannot read {folder}: {error.strerror}") from error
+        raise Unreadable(folder, error) from error
     for name in SAVED_MODEL_FILES:
         if name in names and os.path.isfile(os.path.join(folder, name)):
             return detect(os.path.join(folder, name), may_unpack=False)

@@ -12,6 +12,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import sizes
 from tflower.dialects.tf.formulas import require_real
 from tflower.dialects.tf.operands import first_of
+from tflower.dialects.tf.shorthands import blank
 from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, OpDef, Other, Type, Value, composite, const, dtypes, primitive
@@ -160,7 +161,7 @@ def ClipByValue(t: Value, clip_value_min: Value, clip_value_max: Value) -> Value
 def ZerosLike(x: Value) -> Value:
     if tf.is_list(x):
         return tf.ZerosLikeList(x)
-    return tf.Fill(tf.Shape(x), const(b"" if x.dtype is dtypes.string else 0, x.dtype))
+    return tf.Fill(tf.Shape(x), blank(x.dtype))
 
 
 @composite(infer=same_type)

@@ -10,9 +10,10 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, sizes
 from tflower.dialects.tf.operands import axis_index, first_of, fresh_shape, known_ints, one_int, shape_of_rank
+from tflower.dialects.tf.shorthands import blank
 from tflower.dialects.tf.type_rules import same_elements
 from tflower.errors import InvalidModel, UnknownRank
-from tflower.ir import Array, Dim, Index, Type, Value, composite, const, dims, dtypes, primitive
+from tflower.ir import Array, Dim, Index, Type, Value, composite, dims, dtypes, primitive
 from tflower.ir.types import MAX_RANK, narrowest
 
 
@@ -158,7 +159,7 @@ def _pad(input: Array, paddings: Array, constant_values: Array) -> Array:
 
 @composite(infer=_padded_type)
 def Pad(input: Value, paddings: Index) -> Value:
-    return PadV2(input, paddings, const(b"" if input.dtype is dtypes.string else 0, input.dtype))
+    return PadV2(input, paddings, blank(input.dtype))
 
 
 @primitive(evaluate=lambda input, paddings, *, mode: np.pad(input, paddings, mode.lower()) if input.ndim else input)

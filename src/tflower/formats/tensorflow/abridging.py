@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, Unreadable
 from tflower.formats.wire import DELIMITED, delimited, integer, read_field
 
 _STRING = b"\x08\x07"  # how a tensor of strings starts, whose content is no array
@@ -37,7 +37,7 @@ def abridged(path: str, message: str, start: int = 0, size: int | None = None) -
     except (InvalidModel, IndexError) as error:
         raise DecodeError("a field is cut short") from error
     except OSError as error:
-        raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+        raise Unreadable(path, error) from error
 
 
 def _abridged(data: mmap, start: int, end: int, route: Route) -> bytes:

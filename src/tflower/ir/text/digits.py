@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, Unreadable
 from tflower.ir.dtypes import Array, DType
 from tflower.ir.tensors import Tensor
 
@@ -39,7 +39,7 @@ class Digits(NamedTuple):
                         raise InvalidModel(f"{self.path} ends inside a constant")
                     yield block
         except OSError as error:
-            raise InvalidModel(f"cannot read {self.path}: {error.strerror}") from error
+            raise Unreadable(self.path, error) from error
 
     def text(self) -> str:
         return b"".join(self.blocks()).decode(errors="replace")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
-from tflower.errors import InvalidModel
+from tflower.errors import Unreadable
 from tflower.ir.builder import small_array
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import lookup
@@ -52,7 +52,7 @@ def parse_file(path: str) -> Module:
     try:
         text, left_out = read_text(path)
     except OSError as error:
-        raise InvalidModel(f"cannot read {path}: {error.strerror}") from error
+        raise Unreadable(path, error) from error
     return Parser(text, path, left_out=left_out).file()
 
 

@@ -17,16 +17,16 @@ from tflower.ir.text.elements import quoted
 _BYTES_AT_ONCE = 1 << 20
 
 
-def to_text(op: Op, generic: bool = False, locations: bool = False, elide_above: int | None = None) -> str:
-    """`elide_above` leaves out the elements of constants that have more than that many."""
+def to_text(op: Op, generic: bool = False, locations: bool = False) -> str:
     pieces: list[str] = []
-    write_text(op, pieces.append, generic, locations, elide_above)
+    write_text(op, pieces.append, generic, locations)
     return "".join(pieces)
 
 
 def write_text(
     op: Op, write: Callable[[str], Any], generic: bool = False, locations: bool = False, elide_above: int | None = None
 ) -> None:
+    """`elide_above` leaves out the elements of constants that have more than that many."""
     printer = Printer(op, generic, locations, elide_above)
     for index, piece in enumerate((printer.operation(op) + "\n" + printer.trailer()).split(HOLE)):
         if index % 2 == 0:

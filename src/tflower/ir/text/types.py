@@ -168,3 +168,8 @@ def element_named(spelling: str) -> DType | None:
     kind, bits = "uint" if match[1] == "u" else "int", int(match[2])
     room = next((room for room in (8, 16, 32, 64) if bits <= room), None)
     return DType(spelling, kind, bits, f"{kind}{room}") if room else None
+
+
+def is_only_for_text(type: Type) -> bool:
+    """Whether no model can hold a value of this type."""
+    return isinstance(type, OtherType) or isinstance(type.dtype, Reference | Opaque)

@@ -23,7 +23,7 @@ def run(module: Module) -> None:
                 with Builder(op.block, op.next, op.location):
                     plain = _cast(result, stored(result.type))
                 for user in others:
-                    user.set_operands([plain if each is result else each for each in user.operands])
+                    user.map_operands({result: plain})
     store_all(module, kept)
 
 

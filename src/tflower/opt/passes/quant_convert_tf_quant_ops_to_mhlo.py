@@ -15,7 +15,7 @@ from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import ArrayTensor, Module, Op, Type, Value, dtypes
 from tflower.ir.text.attributes import DenseArray, Struct
 from tflower.ir.text.types import ExactQuantizedType
-from tflower.opt.editing import make, ops_named, replace, working_on
+from tflower.opt.editing import make, ops_named, working_on
 from tflower.opt.quantized import STORAGE, is_uniform, store_all, stored
 
 
@@ -27,10 +27,10 @@ def run(module: Module) -> None:
                 result = _LOWERINGS[op.definition.short_name.removeprefix("Uniform")](op)
                 if op.result.dtype in STORAGE:
                     result = make("mhlo.bitcast_convert", [result], [stored(op.result.type)]).result
-                replace(op, [result])
+                op.replace_with([result])
         elif op in casts:
             with working_on(op):
-                replace(op, make("mhlo.convert", op.operands, [op.result.type]).results)
+                op.replace_with(make("mhlo.convert", op.operands, [op.result.type]).results)
     for op in module.walk():
         if op.definition is tf.Const and op.result.dtype in STORAGE and not op.result.uses:
             op.erase()

@@ -10,7 +10,7 @@ from tflower.errors import InvalidModel
 from tflower.ir import Module, Op, PartialShape, SymbolRef, Type, Value, const, dtypes, region
 from tflower.ir.text.blocks import branching_ops
 from tflower.ir.text.dialect import types_of
-from tflower.opt.editing import cast_operands, make, module_of, ops_named, replace, working_on
+from tflower.opt.editing import cast_operands, make, module_of, ops_named, working_on
 
 _DEVICE_TYPE = "_xla_compile_device_type"
 _FLAG = Type(dtypes.bool_, ())
@@ -24,7 +24,7 @@ def run(module: Module) -> None:
             with working_on(op):
                 if op in branching:
                     raise InvalidModel("its function must have one block")
-                replace(op, _loop(op))
+                op.replace_with(_loop(op))
 
 
 def _loop(op: Op) -> Sequence[Value]:

@@ -7,7 +7,7 @@ from tflower.errors import InvalidModel
 from tflower.ir import Builder, Module, Op, Type
 from tflower.ir.dtypes import HandleType
 from tflower.ir.text.types import without_reference
-from tflower.opt.editing import make, ops_named, replace, working_on
+from tflower.opt.editing import make, ops_named, working_on
 
 _NAMED = "loc:@"
 
@@ -32,7 +32,7 @@ def _convert(variable: Op) -> None:
     for reader in readers:
         with Builder.ahead_of(reader):
             read = reader.result.type.with_dtype(held.dtype)
-            replace(reader, make("tf.ReadVariableOp", handle.results, [read]).results)
+            reader.replace_with(make("tf.ReadVariableOp", handle.results, [read]).results)
 
 
 def _name(variable: Op, readers: list[Op]) -> str:

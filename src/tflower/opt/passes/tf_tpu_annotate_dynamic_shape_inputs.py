@@ -6,7 +6,7 @@ from tflower.dialects import tf_device
 from tflower.ir import Module, Op, Value, dims, dtypes
 from tflower.ir.text.attributes import TypedInt, Verbatim
 from tflower.ir.text.types import OtherType
-from tflower.opt.editing import is_from, module_of, ops_named, replace, working_on
+from tflower.opt.editing import is_from, module_of, ops_named, working_on
 
 _ANNOTATION = "tf.TPUAnnotateTensorsWithDynamicShape"
 
@@ -18,10 +18,10 @@ def run(module: Module) -> None:
                 _annotate(cluster)
     for op in ops_named(module, _ANNOTATION):
         with working_on(op) as builder:
-            replace(op, op.operands)
+            op.replace_with(op.operands)
             launch, body = builder.block.parent, builder.block
             if launch is not None and launch.definition is tf_device.launch and body.first is body.last:
-                replace(launch, body.results)
+                launch.replace_with(body.results)
 
 
 def _is_marked(value: Value) -> bool:

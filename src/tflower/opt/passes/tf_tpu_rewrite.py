@@ -10,7 +10,7 @@ from tflower.errors import InvalidModel
 from tflower.ir import Builder, Module, Op, Type, Value, dtypes, region
 from tflower.ir.text.dialect import types_of
 from tflower.opt.attributes import required
-from tflower.opt.editing import enclosing, failure, make, ops_named, replace, working_on
+from tflower.opt.editing import enclosing, failure, make, ops_named, working_on
 from tflower.opt.tpu import compilation, devices, sharding
 
 _STATUS, _KEY = Type(dtypes.string, ()), Type(dtypes.string, [3])
@@ -60,7 +60,7 @@ def _rewrite(module: Module, cluster: Op, reports: Sequence[Op], is_readable: bo
     with Builder.ahead_of(anchor):
         keys = _compile(cluster, placement.compiler, program, cores, reports)
         for op in ops_named(anchor, "tf._XlaCompileMlirPlaceholderProgramKey"):
-            replace(op, keys[:1])
+            op.replace_with(keys[:1])
         fed, types = (
             sharding.distribute(cluster.operands, inputs, cores),
             sharding.result_types(cluster, outputs, cores),
@@ -93,7 +93,7 @@ def _compile(cluster: Op, device: str, program: dict[str, Any], cores: int, repo
         named = tf.Identity(named)  # a client fetches the status by this node's name
         assert named.op is not None
         named.op.location = report.location
-        replace(report, [status])
+        report.replace_with([status])
     _launch(device, lambda: make("tf.TPUCompileSucceededAssert", [status]).results)
     return keys
 

@@ -64,7 +64,7 @@ def _rewrite(cluster: Op, callee: Function, convolution: Op) -> None:
         assert fed.op is not None and fed.op.block is not None
         with Builder(fed.op.block, fed.op.next, fed.op.location):
             folded = tf.SpaceToDepth(fed, block_size=plan.block, data_format="NHWC")
-        user.set_operands([folded if at == index else each for at, each in enumerate(user.operands)])
+        user.set_operand(index, folded)
     cluster.operands[position].type = folded.type
     shape = np.array(folded.type.sizes)
     for value in chain:

@@ -20,7 +20,7 @@ def run(module: Module) -> None:
 def _swap(floats: Value, user: Op) -> None:
     (stored,), dequantize = floats.operands, floats.op
     assert dequantize is not None and user.block is not None
-    user.set_operands([stored if operand is floats else operand for operand in user.operands])
+    user.map_operands({floats: stored})
     floats.type = user.result.type
     user.result.replace_uses(floats)
     user.result.type = floats.type.with_dtype(stored.dtype)

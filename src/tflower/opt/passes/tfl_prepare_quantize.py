@@ -17,7 +17,7 @@ from tflower.ir.text.types import ExactQuantizedType
 from tflower.opt import scales
 from tflower.opt.adapter import is_foreign
 from tflower.opt.attributes import required
-from tflower.opt.editing import make, replace, working_on
+from tflower.opt.editing import make, working_on
 from tflower.opt.passes.tfl_quantize import can_be_integer
 from tflower.opt.scales import dequantized_type
 from tflower.quantize import kernels, ranges
@@ -74,7 +74,7 @@ class _Marker:
             if kernels.is_float(value) and value not in self._forced:
                 value = _marked(value, self._measured(op))
             self._start = op.next if op is self._start else self._start
-            replace(op, [value])
+            op.replace_with([value])
         elif op.definition is tfl.quantize:
             self._match_sign(op)
         elif op.definition in kernels.LAYERS:
@@ -155,7 +155,7 @@ class _Marker:
                 value = _marked(builder.insert(value.op.clone({})).result, dtype)
         else:
             value = _marked(value, dtype)
-        op.set_operands([*op.operands[:index], value, *op.operands[index + 1 :]])
+        op.set_operand(index, value)
 
     def _force(self, op: Op, dtype: ExactQuantizedType) -> None:
         with Builder(self._block, op.next, op.location):

@@ -8,7 +8,7 @@ from tflower.dialects import tfl
 from tflower.ir import ArrayTensor, Module, Op, Value
 from tflower.ir.text.types import ExactQuantizedType
 from tflower.opt.adapter import is_foreign
-from tflower.opt.editing import erase_unused, make, ops_named, replace, working_on
+from tflower.opt.editing import erase_unused, make, ops_named, working_on
 from tflower.opt.scales import dequantized_type, quantized_type, requested_type
 from tflower.quantize import kernels
 from tflower.quantize.records import to_levels
@@ -41,7 +41,7 @@ def _shorten(quantize: Op) -> None:
     if dtype is None:
         return
     if (before := dequantized_type(source)) == dtype:
-        replace(quantize, source.operands)
+        quantize.replace_with(source.operands)
     elif before and before.axis is None and dtype.axis is None:
         quantize.set_operands(source.operands)
     elif source.tensor is not None and kernels.is_float(source) and not is_foreign(source):
@@ -68,7 +68,7 @@ def _make_integer(op: Op) -> None:
     for result, dtype in zip(floats, filter(None, outputs), strict=True):
         result.type = result.type.with_dtype(dtype)
         for quantize in list(result.uses):
-            replace(quantize, [result])
+            quantize.replace_with([result])
 
 
 def _wanted_type(result: Value) -> ExactQuantizedType | None:

@@ -9,7 +9,7 @@ from tflower.errors import Unsupported
 from tflower.ir import Builder, Module, Op, Value, dtypes
 from tflower.ir.text.attributes import DenseArray, TypedInt
 from tflower.ir.text.dialect import types_of
-from tflower.opt.editing import is_from, make, ops_named, replace, working_on
+from tflower.opt.editing import is_from, make, ops_named, working_on
 
 _BOUNDS = "tf.SetStaticDimensionBounds"
 
@@ -20,7 +20,7 @@ def run(module: Module) -> None:
             _fuse(op)
     for op in ops_named(module, _BOUNDS):
         if not any(user.definition.name == "tf.TPUExecute" for user in op.result.uses):
-            replace(op, op.operands[:1])
+            op.replace_with(op.operands[:1])
 
 
 def _fuse(compilation: Op) -> None:
@@ -53,10 +53,10 @@ def _fuse(compilation: Op) -> None:
         for op in waiting:
             op.detach()
             builder.insert(op)
-    replace(first, results)
+    first.replace_with(results)
     for op in (*others, *status.uses):
         op.erase()
-    replace(compilation, [key] * len(compilation.results))
+    compilation.replace_with([key] * len(compilation.results))
 
 
 def _whole(pieces: Sequence[Value]) -> Value:

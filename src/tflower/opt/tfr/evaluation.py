@@ -81,9 +81,7 @@ def _sweep(block: Block, rules: Mapping[str, Rule]) -> None:
                 continue
             if len(replacement) != len(op.results):
                 raise InvalidModel(f"the op at {op.location} has {len(op.results)} results, not {len(replacement)}")
-            for old, new in zip(op.results, replacement, strict=True):
-                old.replace_uses(new)
-            op.erase()
+            op.replace_with(replacement)
             op = block.first if previous is None else previous.next
 
 

@@ -13,7 +13,7 @@ from tflower.formats.tensorflow.tpu_pb2 import OpSharding
 from tflower.ir import Op, Type, Value, const, dtypes
 from tflower.ir.text.attributes import TypedInt, Written
 from tflower.opt.attributes import parsed, required
-from tflower.opt.editing import failure, is_from, make, replace
+from tflower.opt.editing import failure, is_from, make
 
 PARTITIONED_INPUT, PARTITIONED_OUTPUT = "tf.TPUPartitionedInputV2", "tf.TPUPartitionedOutputV2"
 _MARKER = "_ici_weight_distribution_mlir_bridge_marker"  # of weights that go from core to core, not from the host
@@ -146,7 +146,7 @@ def collect(cluster: Op, shardings: Sequence[Sharding], given: Sequence[Sequence
             if len(result.uses) > 1:
                 raise failure(user, "it must be the only user of its cluster's result")
             _need_all_cores(sharding, len(user.results), len(given))
-            replace(user, [held[core] for core in sorted(held)])
+            user.replace_with([held[core] for core in sorted(held)])
         elif result.uses:
             result.replace_uses(_joined([held[cores[0]] for cores in sharding.holders], sharding.splits, result.type))
 

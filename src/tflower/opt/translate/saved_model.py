@@ -17,7 +17,7 @@ from tflower.formats.tensorflow.tensors import read_shape
 from tflower.ir import Builder, Function, Module, Op, SymbolRef, Tensor, Type, Value, const, dtypes
 from tflower.ir.module import EXPORTED_NAMES, INITIALIZER_TYPE
 from tflower.ir.text.attributes import UNIT, ResourceTensor
-from tflower.opt.editing import ops_named, replace
+from tflower.opt.editing import ops_named
 from tflower.opt.translate.graph_def import finished
 from tflower.opt.translate.importer import Importer
 from tflower.opt.translate.options import ImportOptions, listed
@@ -177,7 +177,7 @@ def _lift_variables(model: SavedModel, values: dict[str, Tensor]) -> None:
             if name not in bindings:
                 bindings[name] = model.global_tensor(name, held, values.get(name))
             island.result.replace_uses(arguments.setdefault(name, Value(handle.result.type)))
-            replace(handle, [arguments[name]])
+            handle.replace_with([arguments[name]])
             if not island.results[-1].uses:
                 island.erase()
         function.body.arguments += arguments.values()

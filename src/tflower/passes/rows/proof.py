@@ -76,7 +76,7 @@ class Proof:
         standing: dict[Value, Value] = {}
         for inner in block:
             require(not inner.regions or standing.keys().isdisjoint(inner.captures()))
-            inner.set_operands([standing.get(value, value) for value in inner.operands])
+            inner.map_operands(standing)
             pairs = zip(inner.results, self._visit(inner), strict=True)
             standing.update({old: new for old, new in pairs if old is not new})
         return [standing.get(value, value) for value in results]

@@ -28,8 +28,7 @@ def assigned_variables(ops: Iterable[Op]) -> set[str]:
 
 
 def _touched(op: Op) -> list[str]:
-    operands = [*op.operands, *op.captures()] if op.regions else op.operands
-    makers = [operand.op for operand in operands if operand.op is not None]
+    makers = [operand.op for operand in op.all_operands() if operand.op is not None]
     return [name for maker in (makers + op.walk() if op.regions else makers) if (name := resource_name(maker))]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
-from tflower.errors import InvalidModel, TflowerError
+from tflower.errors import InvalidModel, TflowerError, Unreadable
 from tflower.formats.files import MAX_BYTES, kept_beside, read_bytes
 from tflower.readers.keras.config import Spec, parse
 from tflower.readers.keras.hdf5 import Hdf5, check_expansion
@@ -35,7 +35,7 @@ def opened(path: str) -> Iterator[SavedKeras]:
         try:
             saved = _folder(path, cleanup) if os.path.isdir(path) else _file(path, cleanup)
         except OSError as error:
-            raise InvalidModel(f"cannot read {path}: {error.strerror or error}") from error
+            raise Unreadable(path, error) from error
         yield saved
 
 

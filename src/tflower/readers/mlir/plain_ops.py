@@ -9,7 +9,7 @@ from tflower.ir import ArrayTensor, Builder, Function, Module, Op, Problem, Type
 from tflower.ir.symbols import references
 from tflower.ir.text.attribute_printer import type_text
 from tflower.ir.text.blocks import Label
-from tflower.ir.text.types import Opaque, OtherType, Reference
+from tflower.ir.text.types import is_only_for_text
 
 _BOOKKEEPING = ("device", "name", "is_stateless", "shape_invariant", "operandSegmentSizes", "resultSegmentSizes")
 
@@ -25,7 +25,7 @@ def structural_problems(module: Module) -> list[Problem]:
         if op.definition is Label:
             problems.append(Problem(op.location, "a region has several blocks", "Use tf.IfRegion or tf.WhileRegion."))
         for value in (*op.results, *arguments) if op.definition.name != "tfl.no_value" else ():
-            if isinstance(value.type, OtherType) or isinstance(value.dtype, Reference | Opaque):
+            if is_only_for_text(value.type):
                 advice = "Convert the model that this text was made from."
                 problems.append(Problem(op.location, f"a model cannot hold a {type_text(value.type)}", advice, op))
     return problems

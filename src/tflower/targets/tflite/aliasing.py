@@ -27,7 +27,7 @@ def copy_endangered(module: Module) -> None:
             if _is_endangered(operand, op):
                 with Builder.ahead_of(op):
                     copy = _copy(operand)
-                op.set_operands([copy if at == index else each for at, each in enumerate(op.operands)])
+                op.set_operand(index, copy)
 
 
 def _readers(value: Value) -> int:

@@ -73,7 +73,7 @@ def keep_weights_narrow(module: Module) -> None:
             narrow = pending(dtypes.float16, tensor.shape, lambda wide: wide.astype("float16"), [tensor], "narrow")
             with Builder.ahead_of(op):
                 widened = tfl.dequantize(const(narrow), types=[weights.type])
-            op.set_operands([op.operands[0], widened, *op.operands[2:]])
+            op.set_operand(1, widened)
 
 
 def _was_float16(tensor: Tensor) -> bool:

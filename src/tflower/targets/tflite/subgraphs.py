@@ -49,7 +49,7 @@ def _pass_captures(op: Op) -> None:
             for value in user.operands:
                 if value not in stand_ins and (maker := _maker_of_handle(value)) and maker.block is not block:
                     block.insert(maker.clone(stand_ins), block.first)
-            user.set_operands([stand_ins.get(value, value) for value in user.operands])
+            user.map_operands(stand_ins)
 
 
 def _maker_of_handle(value: Value) -> Op | None:

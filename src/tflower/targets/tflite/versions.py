@@ -7,14 +7,13 @@ from typing import Any
 
 from tflower.dialects import tfl
 from tflower.ir import Op, OpDef, Value
-from tflower.ir.dtypes import QuantizedType
+from tflower.ir.dtypes import QuantizedType, stored_name
 
 Need = Callable[[Op], object]
 
 
 def _stored(value: Value) -> str:
-    dtype = value.type.dtype
-    return dtype.storage.name if isinstance(dtype, QuantizedType) else dtype.name.removeprefix("q")
+    return stored_name(value.dtype)
 
 
 def _takes(names: str, operand: int = 0) -> Need:

@@ -14,7 +14,7 @@ from tflower.errors import TflowerError
 from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer import ALIGNMENT, FlatBuffer
 from tflower.ir import ArrayTensor, Block, DType, Function, Module, Op, Tensor, Type, Value, dtypes
-from tflower.ir.dtypes import QuantizedType
+from tflower.ir.dtypes import QuantizedType, stored_name
 from tflower.ir.module import DEFAULT_KEY
 from tflower.targets.names import Names
 from tflower.targets.tflite import buffers, versions
@@ -37,8 +37,7 @@ def write(module: Module, path: str, least_shapes: LeastShapes | None = None) ->
 
 
 def tensor_type(dtype: DType) -> int | None:
-    """TensorFlow's qint8 and its like are stored as the plain integers that they are."""
-    return TENSOR_TYPES.get(dtype.storage.name if isinstance(dtype, QuantizedType) else dtype.name.removeprefix("q"))
+    return TENSOR_TYPES.get(stored_name(dtype))
 
 
 class _Model:

@@ -24,11 +24,11 @@ def joined_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> Array:
     return np.array([item for row in rows for item in row], dtype)
 
 
-def sparse_rows(rows: Sequence[Sequence[Any]], dtype: Any = object) -> tuple[Array, Array, Array]:
+def sparse_rows(rows: Sequence[Sequence[Any]]) -> tuple[Array, Array, Array]:
     """The indices, values and shape of the sparse matrix that has these rows."""
     indices = [(row, column) for row, items in enumerate(rows) for column in range(len(items))]
     shape = [len(rows), max(map(len, rows), default=0)]
-    return np.array(indices, np.int64).reshape(-1, 2), joined_rows(rows, dtype), np.array(shape, np.int64)
+    return np.array(indices, np.int64).reshape(-1, 2), joined_rows(rows, object), np.array(shape, np.int64)
 
 
 def sparse_result_types(dtype: DType, rank: int | None = 2) -> list[Type]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, i32, sizes
+from tflower.dialects.tf.extents import Extent, i32, reduced_shape, sizes
+from tflower.dialects.tf.operands import distinct_axes
 from tflower.dialects.tf.shorthands import blank, zeros
 from tflower.ir import Dim, DType, Effect, Op, OpDef, Rules, Value, Values, const
 
@@ -58,9 +59,7 @@ def reduce_nothing(input: Value, axes: Value, *, keep_dims: bool, op: Op) -> Val
         neutral = tf.extreme(input.dtype, highest=op.definition is tf.Min)
     else:
         neutral = np.nan if op.definition is tf.Mean and input.dtype.is_float else op.definition in (tf.Prod, tf.All)
-    gone = {axis % input.rank for axis in axes.constant.ravel().tolist()}
-    shape = [1 if axis in gone else size for axis, size in enumerate(sizes(input)) if keep_dims or axis not in gone]
-    return tf.Fill(shape, const(neutral, input.dtype))
+    return tf.Fill(reduced_shape(input, distinct_axes(axes, input.rank), keep_dims), const(neutral, input.dtype))
 
 
 @RULES.on(tf.BatchMatMulV2)

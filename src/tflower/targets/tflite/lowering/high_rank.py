@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import product, sizes
-from tflower.dialects.tf.operands import axis_index
+from tflower.dialects.tf.operands import axis_index, distinct_axes
 from tflower.ir import Op, Rules, Value, Values, dtypes
 from tflower.targets.tflite.lowering.ranks import XNNPACK_RANK, along_axis, rank_of
 
@@ -36,7 +36,7 @@ def concatenate_matrices(values: list[Value], axis: Value, *, op: Op) -> Value |
 def reduce_axis_by_axis(input: Value, axes: Value, *, keep_dims: bool, op: Op) -> Value | None:
     if not _is_past_limit(input) or axes.constant is None:
         return None
-    gone = sorted({axis_index(axis, input.rank) for axis in axes.constant.ravel().tolist()})
+    gone = distinct_axes(axes, input.rank)
     for axis in gone:
         input = along_axis(input, axis, lambda view: op.definition(view, 1, keep_dims=True))
     return tf.Reshape(input, [size for axis, size in enumerate(sizes(input)) if keep_dims or axis not in gone])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import i32, scalar
-from tflower.dialects.tf.operands import axis_index
+from tflower.dialects.tf.operands import distinct_axes
 from tflower.ir import DType, Op, Value, dtypes
 from tflower.targets.tflite.lowering.kernels import NUMBERS, Kernels, named, wider_integer
 from tflower.targets.tflite.lowering.ranks import vector
@@ -32,7 +32,7 @@ def reduce(input: Value, axes: Value, *, keep_dims: bool, op: Op) -> Value:
         return input
     if axes.constant is None or input.type.shape is None:
         return _KERNELS[op.definition](input, vector(axes), keep_dims=keep_dims)
-    along = sorted({axis_index(axis, input.rank) for axis in axes.constant.ravel().tolist()})
+    along = distinct_axes(axes, input.rank)
     return _KERNELS[op.definition](input, along, keep_dims=keep_dims)
 
 

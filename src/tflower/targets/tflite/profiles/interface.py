@@ -38,7 +38,7 @@ def _narrow_positions(function: Function) -> list[str]:
     wide = {name: value for name, value in function.outputs.items() if _is_wide_position(value)}
     with Builder.ahead_of(function.body.terminator):
         narrow = {value: tf.cast(value, dtypes.int32) for value in wide.values()}
-    function.body.terminator.set_operands([narrow.get(value, value) for value in function.body.results])
+    function.body.terminator.map_operands(narrow)
     return list(wide)
 
 
