@@ -1,5 +1,6 @@
 """Timing whole processes and LiteRT models, for every benchmark."""
 
+import argparse
 import os
 import statistics
 import subprocess
@@ -71,6 +72,20 @@ def feed_for(model, batch, seed=0):
     return feed
 
 
+def relative_error(actual, expected):
+    """The largest difference in any output, relative to the largest element expected there. NaN if either has one."""
+    return np.max([np.abs(actual[name] - np.array(each)).max() / np.abs(each).max() for name, each in expected.items()])
+
+
+def error_against_tensorflow(model, run):
+    """At batch 1 and, where the batch is dynamic, at batch 3. `run` maps a feed to the outputs by name."""
+    import tensorflow as tf
+
+    loaded = tf.saved_model.load(str(model))
+    feeds = [feed_for(model, batch) for batch in (1, 3)]
+    return np.max([relative_error(run(feed), loaded.signatures["serving_default"](**feed)) for feed in feeds])
+
+
 def litert(path, feed):
     """A single-threaded interpreter with `feed` in place, and its signature's outputs."""
     from ai_edge_litert.interpreter import Interpreter
@@ -94,3 +109,22 @@ def print_row(*cells):
 def print_header(*cells):
     print_row(*cells)
     print_row(*["---"] * len(cells))
+
+
+def side_by_side(values, form, count=2):
+    """A cell with our figure and then the peer's, which is missing if the peer failed."""
+    return " / ".join([*(format(value, form) for value in values), "fails"][:count])
+
+
+def race_parser(description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("models", nargs="*")
+    parser.add_argument("--rounds", type=int, default=3)
+    return parser
+
+
+def chosen_models(arguments):
+    """The SavedModels that `race_parser`'s arguments name, or else all those in the folder."""
+    named = [arguments.folder / name for name in arguments.models]
+    return named or sorted(path.parent for path in arguments.folder.glob("*/saved_model.pb"))

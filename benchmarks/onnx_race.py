@@ -6,15 +6,24 @@ FOLDER holds SavedModels. PYTHON is an interpreter that has tf2onnx; without it 
 Each result is also checked by onnx.checker, and compared with TensorFlow's at batch 1 and, if dynamic, at batch 3.
 """
 
-import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
-from measure import TFLOWER, feed_for, latencies, print_header, print_row, race
+from measure import (
+    TFLOWER,
+    chosen_models,
+    error_against_tensorflow,
+    feed_for,
+    latencies,
+    print_header,
+    print_row,
+    race,
+    race_parser,
+    side_by_side,
+)
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 
 PEER_OPSET = "18"  # the newest that tf2onnx writes
@@ -29,17 +38,8 @@ def session(path):
         return None
 
 
-def error(model, ours):
-    """The largest difference from TensorFlow, relative to TensorFlow's largest output."""
-    import tensorflow as tf
-
-    loaded, worst = tf.saved_model.load(str(model)), 0.0
-    for batch in (1, 3):
-        feed = feed_for(model, batch)
-        for name, expected in loaded.signatures["serving_default"](**feed).items():
-            (actual,) = ours.run([name], feed)
-            worst = max(worst, np.abs(actual - expected.numpy()).max() / np.abs(expected).max())
-    return worst
+def outputs_of(session, feed):
+    return dict(zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True))
 
 
 def measure(model, scratch, peer, rounds):
@@ -51,10 +51,7 @@ def measure(model, scratch, peer, rounds):
     files = [command[-1] for command in commands[: len(costs)]]
     onnx.checker.check_model(files[0], full_check=True)
     sessions, feed = list(filter(None, map(session, files))), feed_for(model, 1)
-
-    def both(values, form):
-        return " / ".join([*(format(value, form) for value in values), "fails"][: len(commands)])
-
+    both = partial(side_by_side, count=len(commands))
     print_row(
         model.name,
         both([cost.seconds for cost in costs], ".2f"),
@@ -62,23 +59,19 @@ def measure(model, scratch, peer, rounds):
         both([cost.megabytes for cost in costs], ".0f"),
         both([path.stat().st_size / 1e6 for path in files], ".4g"),
         both(latencies([partial(each.run, None, feed) for each in sessions]), ".3g"),
-        f"{error(model, sessions[0]):.0e}",
+        f"{error_against_tensorflow(model, partial(outputs_of, sessions[0])):.0e}",
     )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*")
+    parser = race_parser(__doc__)
     parser.add_argument("--peer", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    names = arguments.models or sorted(path.parent.name for path in arguments.folder.glob("*/saved_model.pb"))
     print("Each pair is tflower / tf2onnx.\n")
     print_header("model", "seconds", "faster", "peak MB", "file MB", "latency ms", "error")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in names:
-            measure(arguments.folder / name, Path(scratch), arguments.peer, arguments.rounds)
+        for model in chosen_models(arguments):
+            measure(model, Path(scratch), arguments.peer, arguments.rounds)
 
 
 if __name__ == "__main__":

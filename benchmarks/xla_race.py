@@ -5,14 +5,23 @@ usage: python benchmarks/xla_race.py FOLDER [MODEL...] [--rounds N]
 FOLDER holds SavedModels. Results are compared with those of TensorFlow's own kernels.
 """
 
-import argparse
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import TFLOWER, feed_for, latencies, print_header, print_row, race
+from measure import (
+    TFLOWER,
+    chosen_models,
+    feed_for,
+    latencies,
+    print_header,
+    print_row,
+    race,
+    race_parser,
+    relative_error,
+)
 
 import tflower
 
@@ -37,30 +46,21 @@ def later_calls(model, feed):
     loaded = tf.saved_model.load(str(model))
     plain = loaded.signatures["serving_default"]
     compiled, ours = tf.function(plain, jit_compile=True), tflower.load(model, engine="xla").signature()
-    actual = ours(**feed)
-    error = max(
-        np.abs(actual[name] - truth.numpy()).max() / np.abs(truth).max() for name, truth in plain(**feed).items()
-    )
+    error = relative_error(ours(**feed), plain(**feed))
     return latencies([partial(ours, **feed), lambda: [each.numpy() for each in compiled(**feed).values()]]), error
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    names = arguments.models or sorted(path.parent.name for path in arguments.folder.glob("*/saved_model.pb"))
+    arguments = race_parser(__doc__).parse_args()
     print("Each pair is tflower / TensorFlow.\n")
     print_header("model", "first result s", "sooner", "peak MB", "call ms", "error")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in names:
-            model = arguments.folder / name
+        for model in chosen_models(arguments):
             feed = feed_for(model, 1)
             ours, theirs = first_results(model, feed, Path(scratch), arguments.rounds)
             calls, error = later_calls(model, feed)
             print_row(
-                name,
+                model.name,
                 f"{ours.seconds:.1f} / {theirs.seconds:.1f}",
                 f"{theirs.seconds / ours.seconds:.1f}x",
                 f"{ours.megabytes:.0f} / {theirs.megabytes:.0f}",
