@@ -91,3 +91,9 @@ def test_what_a_type_rule_refused_is_still_refused_when_lowering():
 
     (problem,) = pipeline.lower(module_of(build, (2,)), ConvertOptions())
     assert "Truncate" in problem.reason
+
+
+@pytest.mark.parametrize("value", [{"a": 1}, [None], ["a", 1]])
+def test_a_constant_holds_only_numbers_or_strings(value):
+    with pytest.raises(InvalidModel, match="numbers or strings"):
+        module_of(lambda: const(value))

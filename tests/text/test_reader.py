@@ -25,6 +25,8 @@ func.func private @twice(%x: tensor<*xf32>) -> tensor<*xf32> {
 func.func private @same(%x: tensor<*xf32>) -> tensor<*xf32> { return %x : tensor<*xf32> }
 """
 NEGATED = '%0 = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>'
+IMAGE = "tensor<1x2x1xf32>"
+ODDLY_PADDED = f'%0 = "tflower.PoolMax"(%x) {{padding = "FULL", strides = [1], window = [1]}} : ({IMAGE}) -> {IMAGE}'
 
 
 @pytest.fixture
@@ -49,6 +51,12 @@ def test_main_is_the_default_signature(read, n, picked):
 def test_shapes_and_outputs_can_be_chosen(read):
     signature = read(NAMED, inputs={"x": (4,)}, outputs=["negated"]).signatures["serving_default"]
     assert {name: value.type.sizes for name, value in signature.outputs.items()} == {"negated": (4,)}
+
+
+def test_a_placeholder_with_a_default_is_that_default(read):
+    module = read(function(NEGATED.replace("Neg", "PlaceholderWithDefault")))
+    (result,) = NumpyEngine(module).run("serving_default", {"x": np.float32([3, 4])}).values()
+    assert result.tolist() == [3, 4]
 
 
 def test_variables_without_names_are_distinct(read):
@@ -81,6 +89,7 @@ def test_variables_without_names_are_distinct(read):
         ('func.func @main(%x: tensor<f32>) { "my.end"(%x) : (tensor<f32>) -> () }', {}, "does not end with a return"),
         (function(NEGATED, 'tensor<2xf32> {tf_saved_model.index_path = ["\\FF"]}'), {}, "UTF-8|index_path"),
         (function("%0 = " + '"x.y"() ({' * 1000), {}, "nests more than 64"),
+        (function(ODDLY_PADDED, IMAGE, IMAGE), {}, "'FULL' is not a kind of padding"),
         ("module {}", {}, "no public function"),
     ],
 )

@@ -10,10 +10,11 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.engines import Feed
-from tflower.errors import TflowerError
+from tflower.errors import InvalidModel, TflowerError
 from tflower.files import StrPath, staged
 from tflower.ir import Array, Function, Type, Value, dtypes
 from tflower.ir.builder import as_array
+from tflower.ir.types import shapes_agree
 
 FeedLike = Mapping[str, Any] | StrPath
 _SOUND = 16000  # samples in a second
@@ -71,17 +72,13 @@ def _checked_array(name: str, type: Type, given: Any) -> Array:
             raise TypeError("it holds complex numbers")
         with np.errstate(all="ignore"):
             array = as_array(given if textual else found, None if textual or takes_text else type.dtype)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, InvalidModel) as error:
         raise BadFeed(f"input {name!r} is not an array of {type.dtype}: {error}") from error
     # Floats may round to the model's precision; nothing else may change a value.
     changed = not type.dtype.is_float and array.dtype.kind in "iub" and not np.array_equal(array, found)
     if found.size and (textual != takes_text or changed):
         raise BadFeed(f"input {name!r} must be {type.dtype}, which cannot hold these {found.dtype} values")
-    sizes = type.sizes
-    if sizes is not None and (
-        len(sizes) != array.ndim
-        or any(size not in (-1, actual) for size, actual in zip(sizes, array.shape, strict=True))
-    ):
+    if not shapes_agree(type.sizes, array.shape):
         raise BadFeed(f"input {name!r} must be {type}, but has shape {list(array.shape)}")
     return array.astype(type.dtype.numpy, copy=False)
 

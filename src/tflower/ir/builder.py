@@ -124,6 +124,9 @@ def as_array(value: Any, dtype: DType | None) -> Array:
     array = np.asarray(value)
     if array.dtype.kind in "SUO" and dtype in (None, dtypes.string):
         items = [item.encode() if isinstance(item, str) else item for item in np.asarray(value, object).flat]
+        for item in items:
+            if not isinstance(item, bytes):
+                raise InvalidModel(f"a tensor holds numbers or strings, and is given a {type(item).__name__}")
         return np.array(items, object).reshape(array.shape)
     if dtype is dtypes.string and array.size:
         raise InvalidModel("it takes numbers, but is given strings")

@@ -70,3 +70,8 @@ func.func @f(%x: tensor<*xf32>) {
   %0 = "tf.Shape"(%x) : (tensor<*xf32>) -> tensor<2xi32>
   return
 }
+
+// -----
+
+// expected-error@+1 {{arith.constant}}
+%0 = "arith.constant"() <{value = 0 : index}> : () -> tensor<!tf_type.resource>

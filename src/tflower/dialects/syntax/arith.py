@@ -51,7 +51,8 @@ def _numbered(names: list[str]) -> Codec:
 class _Arithmetic(OwnAttributes):
     def adopt(self, op: Op) -> None:
         value = op.attributes.get("value")
-        if op.definition is Constant and isinstance(value, int | float) and len(op.results) == 1:
+        holds_a_number = len(op.results) == 1 and op.result.dtype.bits > 0  # else the verifier rejects it
+        if op.definition is Constant and isinstance(value, int | float) and holds_a_number:
             with np.errstate(all="ignore"):
                 op.attributes["value"] = TypedTensor(np.array(value).astype(op.result.dtype.numpy), op.result.type)
 

@@ -63,6 +63,7 @@ def ConvolveTransposed(
     x: Value, filter: Value, output_shape: Index, *, strides: Ints, dilations: Ints, padding: Padding
 ) -> Type:
     """The gradient of an ungrouped Convolve whose input has `output_shape`. `filter` is [*window, out, in]."""
+    windows.check_padding(padding)
     rank = len(strides) + 2
     _, *image, _ = shape_from(output_shape) or fresh_shape(rank)
     return Type(x.dtype, [shape_of_rank(x, rank)[0], *image, shape_of_rank(filter, rank)[-2]])

@@ -34,9 +34,13 @@ def padding_of(padding: str, explicit_paddings: Sequence[int], data_format: str)
     if padding == "EXPLICIT":
         pairs = list(zip(explicit_paddings[::2], explicit_paddings[1::2], strict=False))
         return spatial(pairs, data_format, "paddings", neutral=(0, 0))
-    if padding not in ("SAME", "VALID"):
-        raise InvalidModel(f"{padding!r} is not a kind of padding")
+    check_padding(padding)
     return padding
+
+
+def check_padding(padding: Padding) -> None:
+    if isinstance(padding, str) and padding not in ("SAME", "VALID"):
+        raise InvalidModel(f"{padding!r} is not a kind of padding")
 
 
 def dilated(window: Sequence[Any], dilations: Sequence[int]) -> list[Any]:
@@ -45,6 +49,7 @@ def dilated(window: Sequence[Any], dilations: Sequence[int]) -> list[Any]:
 
 def positions(sizes: Sequence[Dim], window: Sequence[Dim], strides: Sequence[int], padding: Padding) -> list[Dim]:
     """How many places the window takes along each axis."""
+    check_padding(padding)
     if padding == "SAME":
         return [(size + stride - 1) // stride for size, stride in zip(sizes, strides, strict=True)]
     added = [0] * len(sizes) if isinstance(padding, str) else [sum(pair) for pair in padding]

@@ -12,6 +12,7 @@ from tflower.ir.text.blocks import Label
 from tflower.ir.text.types import is_only_for_text
 
 _BOOKKEEPING = ("device", "name", "is_stateless", "shape_invariant", "operandSegmentSizes", "resultSegmentSizes")
+_PASS_THROUGH = ("tensor.cast", "tf.PlaceholderWithDefault")
 
 
 def structural_problems(module: Module) -> list[Problem]:
@@ -54,7 +55,7 @@ def make_plain(module: Module) -> list[Problem]:
             with Builder.ahead_of(op):
                 op.result.replace_uses(const(op["value"]))
             op.erase()
-        elif definition.name == "tensor.cast" or (definition is tf.Cast and op.result.dtype.is_handle):
+        elif definition.name in _PASS_THROUGH or (definition is tf.Cast and op.result.dtype.is_handle):
             op.result.replace_uses(op.operands[0])
             op.erase()
         elif definition.known and definition.dialect in ("tf", "tflower"):
