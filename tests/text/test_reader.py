@@ -1,4 +1,4 @@
-"""Hand-written MLIR as a model."""
+"""MLIR text that no tool printed, read as a model."""
 
 import numpy as np
 import pytest

@@ -8,7 +8,8 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import iota
-from tflower.dialects.tf.formulas import fitted, piecewise, polynomial, real_function
+from tflower.dialects.tf.formulas import fitted, piecewise, polynomial
+from tflower.dialects.tf.real_functions import real_function
 from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.ir import Index, PartialShape, Value, composite, const, dtypes
 

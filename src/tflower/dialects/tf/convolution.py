@@ -11,8 +11,8 @@ from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.channels import channels_last, from_channels_last, is_channels_first
 from tflower.dialects.tf.extents import sizes
-from tflower.dialects.tf.formulas import widened
 from tflower.dialects.tf.operands import fresh_shape, shape_from, shape_of_rank, static
+from tflower.dialects.tf.real_functions import widened
 from tflower.dialects.tf.windows import Padding
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, primitive

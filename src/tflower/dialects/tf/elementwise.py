@@ -10,8 +10,8 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import sizes
-from tflower.dialects.tf.formulas import require_real
 from tflower.dialects.tf.operands import first_of
+from tflower.dialects.tf.real_functions import require_real
 from tflower.dialects.tf.shorthands import blank
 from tflower.dialects.tf.type_rules import broadcast_type, same_type
 from tflower.errors import InvalidModel, Unsupported

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import fitted, polynomial, real_function
+from tflower.dialects.tf.formulas import fitted, polynomial
+from tflower.dialects.tf.real_functions import real_function
 from tflower.ir import Value
 
 _SATURATED = 16  # the square of an argument beyond which erf is 1 in float32

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, iota
-from tflower.dialects.tf.formulas import repeat
 from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.staging import repeat
 from tflower.ir import Op, Value, dtypes
 
 _LONGEST_ROW = 32  # the heap takes a step for each element, which is not worth it for an order that nothing promises

@@ -7,8 +7,8 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, f32, iota, product, sizes
-from tflower.dialects.tf.formulas import widened
 from tflower.dialects.tf.operands import shape_of_rank
+from tflower.dialects.tf.real_functions import widened
 from tflower.dialects.tf.shorthands import trailing
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dims, DType, Other, Type, Value, composite, const, dims, primitive

@@ -6,8 +6,8 @@ from tflower.dialects import tf
 from tflower.dialects.tf import windows
 from tflower.dialects.tf.channels import is_channels_first
 from tflower.dialects.tf.extents import sizes
-from tflower.dialects.tf.formulas import at_least_float32
 from tflower.dialects.tf.operands import fresh_shape, shape_of_rank
+from tflower.dialects.tf.real_functions import at_least_float32
 from tflower.dialects.tf.type_rules import same_type
 from tflower.ir import Op, OpDef, Other, Type, Value, Values, composite
 

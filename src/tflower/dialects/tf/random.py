@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import computed
 from tflower.dialects.tf.operands import shape_from
+from tflower.dialects.tf.staging import computed
 from tflower.ir import Array, DType, Effect, Index, Op, OpDef, Session, Type, Value
 
 

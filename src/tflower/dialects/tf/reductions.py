@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tflower.dialects.tf.formulas import widened
 from tflower.dialects.tf.operands import axis_index, fresh_shape, require_scalars
+from tflower.dialects.tf.real_functions import widened
 from tflower.ir import Array, DType, Index, OpDef, Type, Value, dtypes
 
 Axes = tuple[int, ...]

@@ -10,8 +10,8 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf import heaps
 from tflower.dialects.tf.extents import Extent, iota, sizes
-from tflower.dialects.tf.formulas import computed
 from tflower.dialects.tf.operands import axis_index, size_from
+from tflower.dialects.tf.staging import computed
 from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, DType, Index, Op, Other, Type, Value, composite, const, dtypes, primitive

@@ -7,7 +7,8 @@ import math
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import fitted, piecewise, polynomial, real_function
+from tflower.dialects.tf.formulas import fitted, piecewise, polynomial
+from tflower.dialects.tf.real_functions import real_function
 from tflower.ir import Value
 
 _HUGE = 1e9  # beyond it, 1 is lost beside x squared even in float64

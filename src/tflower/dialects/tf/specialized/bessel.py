@@ -9,7 +9,8 @@ from functools import cache
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import Curve, fitted, piecewise, polynomial, real_function
+from tflower.dialects.tf.formulas import Curve, fitted, piecewise, polynomial
+from tflower.dialects.tf.real_functions import real_function
 from tflower.ir import OpDef, Value
 
 _NEAR = 2  # where the series of J, Y and K end; I's has no cancellation, and goes on to 8

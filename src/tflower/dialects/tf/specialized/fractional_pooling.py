@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import computed
 from tflower.dialects.tf.operands import static
 from tflower.dialects.tf.specialized.stateless_random import PHILOX
+from tflower.dialects.tf.staging import computed
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Array, Op, OpDef, Value, composite, const, dtypes
 

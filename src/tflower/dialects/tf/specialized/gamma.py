@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable
 
 from tflower.dialects import tf
-from tflower.dialects.tf.formulas import anywhere, fitted, is_whole, piecewise, polynomial, real_function
+from tflower.dialects.tf.formulas import anywhere, fitted, is_whole, piecewise, polynomial
+from tflower.dialects.tf.real_functions import real_function
 from tflower.ir import Value, const
 
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66}

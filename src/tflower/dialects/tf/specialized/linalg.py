@@ -10,9 +10,10 @@ import math
 from tflower.dialects import tf
 from tflower.dialects.tf.diagonals import identity_matrix, matrix_sizes
 from tflower.dialects.tf.extents import Extent, iota, product, sizes, smaller
-from tflower.dialects.tf.formulas import at_least_float32, repeat, require_real
 from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.real_functions import at_least_float32, require_real
 from tflower.dialects.tf.shorthands import swap_last_axes
+from tflower.dialects.tf.staging import repeat
 from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import Unsupported
 from tflower.ir import DType, Other, Value, as_value, composite, const, dims, dtypes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import iota, sizes
-from tflower.dialects.tf.formulas import at_least_float32
+from tflower.dialects.tf.real_functions import at_least_float32
 from tflower.ir import Index, Other, Value, composite, dtypes
 
 

@@ -14,9 +14,11 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.diagonals import matrix_sizes, require_matrices
 from tflower.dialects.tf.extents import iota, sizes, smaller
-from tflower.dialects.tf.formulas import anywhere, repeat, require_real
+from tflower.dialects.tf.formulas import anywhere
 from tflower.dialects.tf.operands import static
+from tflower.dialects.tf.real_functions import require_real
 from tflower.dialects.tf.specialized.linalg import adjoint_of, householder, identity_like, matrix_column, matrix_row
+from tflower.dialects.tf.staging import repeat
 from tflower.errors import Unsupported
 from tflower.ir import Array, Type, Value, composite, const, dims
 

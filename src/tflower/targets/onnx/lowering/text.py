@@ -8,9 +8,9 @@ from typing import Any
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32, iota, length, reduced_shape, sizes
-from tflower.dialects.tf.formulas import repeat
 from tflower.dialects.tf.operands import ints
 from tflower.dialects.tf.shorthands import blank, take, trailing, zeros
+from tflower.dialects.tf.staging import repeat
 from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import DType, Op, Rules, Tensor, Type, Value, Values, const, dims, dtypes
 from tflower.ir.attributes import as_bytes
