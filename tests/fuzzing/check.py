@@ -3,6 +3,10 @@
 usage: python -m tests.fuzzing.seeds SEEDS.zip
        python -m tests.fuzzing.check SEEDS.zip FOLDER FIRST COUNT [FORMAT...]
 
+A mutant is converted, or refused while it is read (unread) or converted (unconverted), or its output passes the cap
+(oversized). It is `caught` if its error was made from one of Python's own, such as an IndexError, so that the message
+may say where the fault is but not what. The other failures are traceback, memory, hang and crash.
+
 FOLDER gets an example of each failure, and the counts so far. A run in the same FOLDER goes on where the last ended.
 """
 
@@ -52,7 +56,7 @@ def outcome_of(path, output):
         if not isinstance(error, tflower.TflowerError):
             return "traceback", error
         if isinstance(cause, MALFORMED) and not _is_raised(cause):
-            return "caught", cause  # by a broad `except`, so the message says where the fault is, but not what
+            return "caught", cause
         return "oversized" if "File too large" in str(error) else stage, None
     return "converted", None
 
@@ -60,7 +64,9 @@ def outcome_of(path, output):
 def _is_raised(error):
     """Whether a `raise` statement or a decoder made it on purpose, and so chose its words."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return isinstance(error, UnicodeDecodeError) or (frame.line.startswith("raise") and "numpy" not in frame.filename)
+    return isinstance(error, UnicodeDecodeError | json.JSONDecodeError) or (
+        frame.line.startswith("raise") and "numpy" not in frame.filename
+    )
 
 
 def _place(frames):
