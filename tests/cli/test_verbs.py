@@ -140,6 +140,16 @@ def test_verify_does_not_pass_on_empty_outputs(tmp_path):
         tflower.convert(model, tmp_path / "model.tflite", verify=True)
 
 
+def test_a_profile_does_not_take_a_sound_for_a_batch(tmp_path):
+    with pytest.raises(tflower.UsageError, match=r"leaves 'out0' empty.*in0=16000"):
+        tflower.convert(tflower.Model(module_of(lambda x: x[400:], [None])), tmp_path / "model.cc")
+
+
+def test_a_live_model_is_not_a_path(tmp_path):
+    with pytest.raises(tflower.UsageError, match="from_keras_model"):
+        tflower.convert(object(), tmp_path / "model.tflite")
+
+
 def test_a_made_up_update_has_the_shape_of_its_variable(tmp_path):
     module = tf.Module()
     module.total = tf.Variable(1.0)

@@ -1,6 +1,7 @@
 """How layers are put together, and the ways in which a model is stored."""
 
 import json
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -292,3 +293,21 @@ def test_the_layout_of_keras_2_13_on_any_system(separator, tmp_path):
         for new, old in {"dense": "dense", "dense_1": "dense_2", "dense_2": "dense_4"}.items():
             file.move(f"layers/{new}", f"_layer_checkpoint_dependencies{separator}{old}")
     assert_matches(*tflower.load(tmp_path / "old").signature()(FEED["v"]).values(), model(FEED["v"]))
+
+
+def test_the_flags_that_a_refusal_gives_cut_the_model(tmp_path, cli):
+    keras = keras_of(3)
+    text, extra = keras.Input([], dtype="string", name="text"), keras.Input([2], name="extra")
+    ids = keras.layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=3, name="ids")(text)
+    pooled = keras.layers.GlobalAveragePooling1D()(keras.layers.Embedding(4, 2, mask_zero=True)(ids))
+    output = keras.layers.Add(name="y")([pooled, extra])
+    keras.Model([text, extra], output).save(path := tmp_path / "model.keras")
+
+    status, message = cli("convert", path, "-o", tmp_path / "model.tflite")
+    assert status == 1
+    flags = shlex.split(message.partition("convert the rest: ")[2].splitlines()[0])
+    assert cli("convert", path, "-o", tmp_path / "model.tflite", *flags)[0] == 0
+    feed = {"ids": np.array([[2, 3, 0]]), "extra": np.ones((1, 2), "float32")}
+    expected = keras.Model([ids, extra], output)(list(feed.values()))
+    assert_matches(tflower.run(tmp_path / "model.tflite", feed, engine="litert")["y"], expected)
+    assert "only its unknown sizes" in cli("inspect", path, "--input", "ids=1x9")[1]

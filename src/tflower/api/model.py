@@ -99,6 +99,11 @@ def _listed(types: Mapping[str, Type]) -> str:
 
 def load(path: StrPath, *, engine: str = "numpy", devices: int = 1, **reading: Unpack[Reading]) -> Model:
     """Read a model of any supported format. `engine` is what its signatures run on when called."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(
+            f"a model is given by its path, not as a {type(path).__name__}. Save it first, or use "
+            "tflower.lite.TFLiteConverter.from_keras_model"
+        )
     options = read_options(reading)
     model = Model(pipeline.read(path, options), os.fspath(path), engine, devices)
     model.read_with = options
@@ -122,7 +127,7 @@ def run(
     **reading: Unpack[Reading],
 ) -> dict[str, Array]:
     """Run one signature on a dictionary of arrays or an .npz file."""
-    if not isinstance(model, Model) and os.fspath(model).lower().endswith(".onnx"):
+    if isinstance(model, str | os.PathLike) and os.fspath(model).lower().endswith(".onnx"):
         if engine not in (None, "onnxruntime") or devices is not None or _chooses(reading):
             raise UsageError("an ONNX file runs as it is, on the onnxruntime engine")
         return _run_onnx(os.fspath(model), {} if feed is None else feed, signature)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tflower.errors import InvalidModel, TflowerError, Unsupported, UsageError
-from tflower.ir import Builder, Function, Module, Problem, Type, UnsupportedModel
+from tflower.ir import Builder, Function, Module, Problem, Type, UnsupportedModel, Value
 from tflower.ir.module import DEFAULT_KEY
-from tflower.options import ReadOptions
+from tflower.ir.rewrite import is_dead
+from tflower.ir.types import narrowest
+from tflower.options import ReadOptions, Sizes
 from tflower.readers.keras import files, layers
 from tflower.readers.keras.config import expecting, flatten, refs_in
 from tflower.readers.keras.graph import Graph, Input, Key
@@ -39,7 +41,11 @@ def _module(model: Layer, options: ReadOptions) -> Module:
     order = graph.schedule([_call_for(name, graph) for name in options.outputs] or graph.output_keys)
     if problems := list(_problems(dict.fromkeys(graph.calls[key].layer for key in order if key in graph.calls))):
         raise UnsupportedModel(JOB, problems)
-    types = _input_types(graph.inputs, options, order if options.outputs else None)
+    declared = {each.name for each in graph.inputs}
+    for name in options.inputs.keys() - declared:
+        _call_for(name, graph)
+    shapes = {name: sizes for name, sizes in options.inputs.items() if name in declared}
+    types = _input_types(graph.inputs, shapes, order if options.outputs else None)
     module = Module()
     function = module.add(Function(DEFAULT_KEY, types.values()))
     inputs = dict(zip(types, function.body.arguments, strict=True))
@@ -54,9 +60,40 @@ def _module(model: Layer, options: ReadOptions) -> Module:
     else:
         outputs = [(ref.layer, value) for ref in refs_in(graph.outputs) for value in flatten(resolve(ref))]
     function.finish([value for _, value in outputs])
+    if len(shapes) < len(options.inputs):
+        inputs = _cut(function, inputs, options.inputs, reading)
     function.export(DEFAULT_KEY, list(inputs), _distinct([name for name, _ in outputs]))
     reading.finish(module)
     return module
+
+
+def _cut(
+    function: Function, inputs: dict[str, Value], wanted: Mapping[str, Sizes | None], reading: Reading
+) -> dict[str, Value]:
+    """Make inputs of the results of some layers. Returns those, then the model's own that are still needed."""
+    made = {}
+    for name, sizes in wanted.items():
+        if name in inputs:
+            made[name] = inputs[name]
+            continue
+        if len(results := reading.results.get(name, ())) != 1:
+            raise UsageError(
+                f"the model cannot be cut at {name!r}: the outputs must need it, and it must give one tensor"
+            )
+        try:
+            type = narrowest(results[0].type, Type.of(results[0].dtype, sizes))
+        except InvalidModel:
+            raise UsageError(f"the layer {name!r} gives {results[0].type}; only its unknown sizes can be set") from None
+        made[name] = Value(Type.of(type.dtype, type.sizes))
+        made[name].name = name
+        results[0].replace_uses(made[name])
+    function.body.arguments += [value for name, value in made.items() if name not in inputs]
+    for op in reversed(list(function.body)):
+        if is_dead(op):
+            op.erase()
+    made |= {name: value for name, value in inputs.items() if value.uses}
+    function.body.arguments = list(made.values())
+    return made
 
 
 def _call_for(name: str, graph: Graph) -> Key:
@@ -80,19 +117,19 @@ def _problems(used: Iterable[Layer]) -> Iterator[Problem]:
                 yield Problem(layer.location, error.reason, error.advice)
 
 
-def _input_types(inputs: Sequence[Input], options: ReadOptions, needed: Sequence[Key] | None) -> dict[str, Type]:
+def _input_types(
+    inputs: Sequence[Input], shapes: Mapping[str, Sizes | None], needed: Sequence[Key] | None
+) -> dict[str, Type]:
     by_name = {each.name: each for each in inputs}
-    if unknown := [name for name in options.inputs if name not in by_name]:
-        raise UsageError(f"the model has no input {unknown[0]!r}; its inputs are {list(by_name)}")
-    if len(options.inputs) == len(by_name):
-        by_name = {name: by_name[name] for name in options.inputs}
+    if len(shapes) == len(by_name):
+        by_name = {name: by_name[name] for name in shapes}
     types = {}
     for name, declared in by_name.items():
-        if needed is not None and (name, 0) not in needed and name not in options.inputs:
+        if needed is not None and (name, 0) not in needed and name not in shapes:
             continue
         if declared.config.get("sparse") or declared.config.get("ragged") or "type_spec" in declared.config:
             raise TflowerError(f"the input {name!r} is sparse, ragged or composite; only dense inputs are supported")
-        given = options.inputs.get(name)
+        given = shapes.get(name)
         if given is None and declared.sizes is None:
             raise TflowerError(f"the file does not give the input's shape. Give it with --input {name}=1x28x28.")
         if given is not None and declared.sizes is not None and len(given) != len(declared.sizes):

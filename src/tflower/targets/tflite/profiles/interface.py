@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects import tf, tfl
 from tflower.dialects.tfl.meaning import infer_shapes
+from tflower.errors import UsageError
 from tflower.ir import Builder, Function, Module, Type, Value, dtypes
 from tflower.ir.inference import refine
 
@@ -14,9 +15,17 @@ _VIEWS = (tf.Identity, tf.Reshape, tf.ExpandDims, tf.Squeeze, tfl.reshape)
 def fit_interface(module: Module) -> list[str]:
     """A dynamic batch becomes 1, and a class number int32. Returns notes for the user."""
     functions, notes = list(dict.fromkeys(module.signatures.values())), []
+    outputs = {
+        name: value for function in functions for name, value in function.outputs.items() if value.type.size != 0
+    }
     if fixed := [name for function in functions for name in _fix_batch(function)]:
         for op in module.walk():
             (infer_shapes if op.definition.typed_by_root else refine)(op)
+        if emptied := [name for name, value in outputs.items() if value.type.size == 0]:
+            raise UsageError(
+                f"the device needs fixed sizes, and a first dimension of 1 leaves {_listed(emptied)} empty. "
+                f"Choose one with --input, such as {fixed[0]}=16000"
+            )
         notes.append(f"The batch size of {_listed(fixed)} is now 1; --input NAME=SHAPE chooses another.")
     if narrowed := [name for function in functions for name in _narrow_positions(function)]:
         notes.append(f"The device has no int64, so {_listed(narrowed)} is now int32.")
