@@ -181,6 +181,27 @@ def test_masks_outlive_recurrent_layers_in_files_from_before_keras_3_16(tmp_path
     assert tflower.inspect(save(models[1], path))["notes"] == []
 
 
+@pytest.mark.parametrize(("kind", "skips_masked"), [("Add", True), ("Maximum", True), ("Average", False)])
+def test_a_merge_of_one_input_hands_on_its_mask_in_files_from_keras_3_3(kind, skips_masked, tmp_path):
+    """As Keras 3.3.3 computes it."""
+    keras = keras_of(3)
+    x, layers = keras.Input([3, 1]), keras.layers
+    model = keras.Model(x, layers.GlobalAveragePooling1D()(getattr(layers, kind)()([layers.Masking()(x)])))
+    (mean,) = tflower.load(saved_by("3.3.3", model, tmp_path / "m.h5")).signature()([[[2], [0], [4]]]).values()
+    assert mean.item() == (3 if skips_masked else 2)
+
+
+def test_mixed_integers_stay_within_32_bits_since_keras_3_16(tmp_path):
+    keras, feed = keras_of(3), np.int32([[2**31 - 1]])
+    x = keras.Input([1], dtype="int32")
+    model = keras.Model(x, [keras.ops.cast(x, unsigned) + x for unsigned in ("uint32", "uint64")])
+    results = tflower.load(save(model, tmp_path / "m.h5")).signature()(feed).values()
+    for actual, wanted in zip(results, model(feed), strict=True):
+        assert_matches(actual, wanted)
+    earlier, _ = tflower.load(saved_by("3.15.0", model, tmp_path / "m.h5")).signature()(feed).values()
+    assert_matches(earlier, feed.astype(np.int64) * 2)
+
+
 def test_predicting_overrides_training_in_files_from_before_keras_3_16(tmp_path):
     keras = keras_of(3)
     x, layer = keras.Input([6, 4]), keras.layers.BatchNormalization()

@@ -10,6 +10,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, iota, product, sizes
 from tflower.ir import DType, Value, as_value, const, dtypes
+from tflower.readers.keras.layer import running
 
 EPSILON = 1e-7  # keras.backend.epsilon()
 _KINDS = {"bool": 0, "uint": 1, "int": 1, "float": 2, "complex": 3}
@@ -38,7 +39,11 @@ def _common(candidates: Sequence[DType]) -> DType:
         return found[0]
     if dtypes.bfloat16 in found:
         return dtypes.float64 if dtypes.float64 in found else dtypes.float32
-    return dtypes.from_numpy(np.result_type(*[dtype.numpy for dtype in found]))
+    common = dtypes.from_numpy(np.result_type(*[dtype.numpy for dtype in found]))
+    if found[0].is_integer and common.is_float:  # no integer holds both uint64 and a signed one
+        return dtypes.float32
+    is_widened = common is dtypes.int64 and common not in found
+    return dtypes.int32 if is_widened and not running.get().predates((3, 16), "mixed integers") else common
 
 
 def floating(x: Any) -> Value:

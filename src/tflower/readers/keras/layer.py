@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -42,6 +43,8 @@ _IDLE_OPTIONS = frozenset([
 _NESTED_LISTS = ("layers", "cells")
 _NESTED = ("layer", "backward_layer", "cell", "activation", "recurrent_activation")
 _FIRST_ARGUMENTS = ("inputs", "x", "sequences", "query", "data")
+
+running: ContextVar[Layer] = ContextVar("layer")  # the one whose body is being built
 
 
 class Layer:
@@ -225,7 +228,7 @@ class Layer:
         if reading.calls > MOST_CALLS:
             raise UnsupportedModel(JOB, [Problem(Location(), f"it calls layers more than {MOST_CALLS:,} times")])
         outer_location, was_training = builder.location, reading.training
-        builder.location = self.location
+        builder.location, token = self.location, running.set(self)
         if keywords.get("training") is not None:
             reading.training = bool(keywords["training"])
         try:
@@ -241,6 +244,7 @@ class Layer:
         except MALFORMED as error:
             raise UnsupportedModel(JOB, [Problem(self.location, self._misfit(arguments, error))]) from error
         finally:
+            running.reset(token)
             builder.location = outer_location
             if self.version < (3, 16):  # since then, `training` holds on for the layers that run later
                 reading.training = was_training

@@ -35,6 +35,8 @@ def _masks(layer: Layer, count: int) -> list[Any]:
 @built_in(*_OPS)
 def merge(layer: Layer, inputs: Any) -> Value:
     values = promoted(*_listed(inputs))
+    if len(values) == 1 and layer.kind != "Average" and layer.generation == 3 and layer.version < (3, 4):
+        return layer.masked(values[0], flatten(layer.mask)[0])  # it returned its very input, mask and all
     rank, masks = max(x.rank for x in values), _masks(layer, len(values))
     for index, x in enumerate(values):
         if 0 < x.rank < rank:
