@@ -11,7 +11,7 @@ from jax import export, lax
 import tflower
 from tests.ops.table import noise
 from tests.oracle import assert_matches
-from tests.programs import op_names
+from tests.programs import module_of, op_names
 from tests.runtimes import engine_for
 from tflower import pipeline
 from tflower.dialects import tf
@@ -125,6 +125,25 @@ FUNCTIONS = {
             window(x, -np.inf, lax.max, (1, 1, 2, 2)),
             window(x, -np.inf, lax.max, (1, 2, 1, 1), padding=[(0, 0), (2, 0), (0, 0), (0, 0)]),
             window(x, np.inf, lax.min, (1, 2, 1, 1), window_dilation=(1, 2, 1, 1)),
+        ),
+        IMAGE,
+    ),
+    "saturating_casts": (
+        lambda x: [
+            (x * np.float32([np.nan, np.inf, 1e20, 300, 3e9, 1])).astype(dtype) for dtype in ("uint8", "int8", "int32")
+        ],
+        MATRIX,
+    ),
+    "division_by_zero": (lambda x: [op(ids(x, 30), ids(x.T, 1).reshape(MATRIX)) for op in (lax.div, lax.rem)], MATRIX),
+    "narrower_product": (
+        lambda x: abs(lax.dot(x * 1e6, x.T * 1e-6, preferred_element_type=np.float16)).diagonal() > 0.5,
+        MATRIX,
+    ),
+    "no_spatial_axes": (lambda x: lax.conv_general_dilated(x, w(4, 3), (), (), feature_group_count=2), MATRIX),
+    "windows_too_large": (
+        lambda x: (
+            conv(x, w(9, 2, 4, 3), padding="VALID"),
+            *[window(x, *how, (1, 9, 1, 1)) for how in ((0.0, lax.add), (-np.inf, lax.max), (np.inf, lax.min))],
         ),
         IMAGE,
     ),
@@ -252,6 +271,14 @@ def test_exact_gelu_comes_out_whole_and_a_changed_one_does_not(tmp_path):
         assert all(op.definition is not tf.Erfc for op in pipeline.read(tmp_path / "exported", ReadOptions()).walk())
 
 
+@pytest.mark.parametrize("shape", [(3, 4), (None, 4)])
+def test_own_gelu_reads_back_whole(shape, tmp_path):
+    engine_for(module_of(tf.Gelu, shape), "stablehlo", tmp_path)
+    module = pipeline.read(tmp_path / "model.mlir", ReadOptions())
+    pipeline.optimize(module)
+    assert [op.definition for op in module.walk() if op.results] == [tf.Gelu]
+
+
 def test_own_output_reads_back_as_the_same_layers(example, tmp_path):
     tflower.convert(example, tmp_path / "model.mlirbc")
     direct, indirect = (tflower.convert(each, tmp_path / "out.tflite") for each in (example, tmp_path / "model.mlirbc"))
@@ -308,6 +335,58 @@ def test_what_jax_does_not_write(body, x, wanted, tmp_path):
     assert tflower.run(path, {"input_0": np.float32(x)})["output_0"].tobytes() == np.float32(wanted).tobytes()
 
 
+WIDE_SUM = """({ ^bb0(%p: tensor<i32>, %q: tensor<i32>):
+    %s = stablehlo.add %p, %q : tensor<i32>
+    stablehlo.return %s : tensor<i32> })"""
+WIDE_SUMS = {
+    "window": f"""%z = stablehlo.constant dense<0> : tensor<i8>
+        %0 = "stablehlo.reduce_window"(%n, %z) {WIDE_SUM} {{window_dimensions = array<i64: 2>,
+        padding = dense<[[0, 1]]> : tensor<1x2xi64>}} : (tensor<4xi8>, tensor<i8>) -> tensor<4xi32>""",
+    "scatter": f"""%i = stablehlo.constant dense<0> : tensor<4xi32>
+        %0 = "stablehlo.scatter"(%n, %i, %n) {WIDE_SUM} {{scatter_dimension_numbers = #stablehlo.scatter<
+        inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}}
+        : (tensor<4xi8>, tensor<4xi32>, tensor<4xi8>) -> tensor<4xi32>""",
+}
+
+
+def on_integers(body, folder):
+    path = folder / "model.mlir"
+    path.write_text(f"func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {{ {body}\nreturn %0 : tensor<4xi32> }}")
+    return path
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("window", [200, 190, 91, 1]), ("scatter", [391, 100, 90, 1])])
+def test_a_region_may_work_in_a_wider_dtype(name, wanted, tmp_path):
+    """The specification allows it, though XLA does not."""
+    path = on_integers(f"%n = stablehlo.convert %x : (tensor<4xi32>) -> tensor<4xi8>\n{WIDE_SUMS[name]}", tmp_path)
+    assert tflower.run(path, {"input_0": np.int32([100, 100, 90, 1])})["output_0"].tolist() == wanted
+
+
+INTEGER_CORNERS = {
+    "negative powers": (
+        """%y = stablehlo.constant dense<[-1, -3, -3, 2]> : tensor<4xi32>
+        %0 = stablehlo.power %x, %y : tensor<4xi32>""",
+        [0, -1, 1, 4],
+    ),
+    "indices past int64": (
+        """%w = stablehlo.convert %x : (tensor<4xi32>) -> tensor<4xi64>
+        %u = stablehlo.bitcast_convert %w : (tensor<4xi64>) -> tensor<4xui64>
+        %0 = "stablehlo.gather"(%x, %u) {slice_sizes = array<i64: 1>, dimension_numbers = #stablehlo.gather<
+        collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+        : (tensor<4xi32>, tensor<4xui64>) -> tensor<4xi32>""",
+        [-2, -2, -1, -2],
+    ),
+}
+
+
+@pytest.mark.parametrize("target", ["numpy", "tflite", "onnx"])
+@pytest.mark.parametrize("name", INTEGER_CORNERS)
+def test_integer_corners(name, target, tmp_path):
+    body, wanted = INTEGER_CORNERS[name]
+    engine = engine_for(pipeline.read(on_integers(body, tmp_path), ReadOptions()), target, tmp_path)
+    assert engine.run("serving_default", {"input_0": np.int32([3, -1, 1, -2])})["output_0"].tolist() == wanted
+
+
 def test_serialized_export(tmp_path):
     (tmp_path / "exported").write_bytes(exported(mlp, NETWORKS[mlp], True).serialize())
     check(mlp, NETWORKS[mlp], stablehlo.read(tmp_path / "exported", ReadOptions()), "numpy", tmp_path)
@@ -330,6 +409,7 @@ def test_all_that_is_unsupported_is_reported(tmp_path):
     [
         ("%0 = call @main(%x) : (tensor<2xf32>) -> tensor<2xf32>\n%1 = stablehlo.abs %0 : tensor<2xf32>", "recursive"),
         ('%0 = "stablehlo.transpose"(%x) : (tensor<2xf32>) -> tensor<2xf32>', "transpose"),
+        ('%0 = "stablehlo.sort"(%x) ({}) : (tensor<2xf32>) -> tensor<2xf32>', "regions is empty"),
     ],
 )
 def test_malformed_text_is_an_error(body, message, cli, tmp_path):

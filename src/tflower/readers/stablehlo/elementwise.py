@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -14,7 +13,7 @@ from tflower.errors import Unsupported
 from tflower.ir import ArrayTensor, Value, const, dtypes
 from tflower.ir.folding import FREE_ELEMENTS
 from tflower.ir.text import elements
-from tflower.readers.stablehlo import erfc, idioms
+from tflower.readers.stablehlo import erfc, idioms, integers
 from tflower.readers.stablehlo.raising import ELEMENTWISE, RAISERS, Site, raises
 
 Formula = Callable[..., Value]
@@ -79,8 +78,8 @@ FORMULAS: dict[str, Formula] = {
     "log_plus_one": tf.Log1p, "sqrt": tf.Sqrt, "rsqrt": tf.Rsqrt, "cbrt": lambda x: tf.Sign(x) * abs(x) ** (1 / 3),
     "sine": tf.Sin, "cosine": tf.Cos, "tan": tf.Tan, "tanh": tf.Tanh, "logistic": tf.Sigmoid, "atan2": tf.Atan2,
     "is_finite": tf.IsFinite, "real": partial(_part, 0), "imag": partial(_part, 1), "complex": tf.from_parts,
-    "subtract": _unless(tf.Sub, idioms.log_softmax), "remainder": tf.TruncateMod, "power": tf.Pow,
-    "divide": _unless(operator.truediv, idioms.softmax, idioms.mean, idioms.sigmoid),
+    "subtract": _unless(tf.Sub, idioms.log_softmax), "remainder": integers.remainder, "power": integers.power,
+    "divide": _unless(integers.divide, idioms.softmax, idioms.mean, idioms.sigmoid),
     "select": _unless(tf.SelectV2, idioms.leaky_relu, idioms.elu, erfc.recognized),
     "add": _logical_or(tf.LogicalOr, tf.AddV2), "multiply": _logical_or(tf.LogicalAnd, tf.Mul),
     "maximum": _logical_or(tf.LogicalOr, _maximum), "minimum": _logical_or(tf.LogicalAnd, tf.Minimum),
@@ -150,7 +149,7 @@ def compare(site: Site, *operands: Value) -> Value:
 
 @raises("convert")
 def convert(site: Site, x: Value) -> Value:
-    return narrowly(lambda narrow: tf.cast(narrow, site.dtype), x)
+    return narrowly(lambda narrow: integers.converted(narrow, site.dtype), x)
 
 
 @raises("bitcast_convert")

@@ -1,4 +1,4 @@
-"""Finding erfc, the heart of the exact GELU, in the sixty ops that jaxlib spells it with in bytecode.
+"""Finding erfc, the heart of the exact GELU, in the dozens of ops that jaxlib or tflower spells it with.
 
 Releases differ in their polynomials, so the ops are not matched but run. That is sound because they may only branch
 at whole numbers, and between those are smooth functions of one value, which are sampled densely.
@@ -20,16 +20,16 @@ _SAMPLES = 2000
 _SMOOTH = (tf.AddV2, tf.Sub, tf.Mul, tf.RealDiv, tf.Neg, tf.Exp)
 
 
-def recognized(test: Value, near_zero: Value, elsewhere: Value) -> Value | None:
-    """From the operands of the last select."""
+def recognized(test: Value, if_true: Value, if_false: Value) -> Value | None:
+    """From the operands of the last select, which jaxlib makes on |x| < 1 and tflower on x < 0."""
     match test:
-        case Def(tf.Less, [Def(tf.Abs, [x]), Scalar(1) as one]) if x.dtype is dtypes.float32 and not one.rank:
+        case Def(tf.Less, [Def(tf.Abs, [x]), Scalar(1)]) | Def(tf.Less, [x, Scalar(0)]) if x.dtype is dtypes.float32:
             points = np.array([*np.linspace(-_REACH, _REACH, _SAMPLES), -1e3, 1e3], np.float32)
             known: dict[Value, Array] = {x: points}
             with np.errstate(all="ignore"):
-                inner, outer = _sampled(near_zero, x, known, 0), _sampled(elsewhere, x, known, 0)
-            if inner is not None and outer is not None:
-                found, wanted = np.where(abs(points) < 1, inner, outer), [math.erfc(point) for point in points]
+                chosen, first, second = (_sampled(each, x, known, 0) for each in (test, if_true, if_false))
+            if chosen is not None and first is not None and second is not None:
+                found, wanted = np.where(chosen, first, second), [math.erfc(point) for point in points]
                 return tf.Erfc(x) if np.allclose(found, wanted, rtol=1e-4, atol=1e-36) else None
     return None
 

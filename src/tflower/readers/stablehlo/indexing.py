@@ -93,7 +93,7 @@ def scatter(site: Site, *operands: Value) -> Value:
     combiner = combiner_of(site.op.regions[0])
     if len(operands) != 3 or combiner not in (*_SCATTERS, *_ON_BOOLEANS):
         raise Unsupported("it combines updates otherwise than by replacing, adding, multiplying or comparing")
-    x, indices, updates = operands
+    x, indices, updates = tf.cast(operands[0], site.dtype), operands[1], tf.cast(operands[2], site.dtype)
     numbers, whole = site["scatter_dimension_numbers"], sizes(x)
     mapped, batching = numbers.get("scatter_dims_to_operand_dims", ()), numbers.get("input_batching_dims", ())
     vector_axis, index_batching = numbers.get("index_vector_dim", 0), numbers.get("scatter_indices_batching_dims", ())

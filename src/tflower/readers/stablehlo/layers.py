@@ -13,7 +13,7 @@ from tflower.dialects.tf.shorthands import blank, swap_last_axes, trailing
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.dialects.tf.windows import Padding
 from tflower.errors import Unsupported
-from tflower.ir import Dims, Value
+from tflower.ir import Dims, Value, dtypes
 from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
 
 MAX_BATCH_GROUPS = 4096  # each is a convolution of its own
@@ -24,9 +24,21 @@ _TRANSFORMS = {
 }  # fmt: skip
 
 
+def _factors(site: Site, *operands: Value) -> list[Value]:
+    """In the result's dtype, unless that is a narrower float, to which only the sums are rounded."""
+    floats = [x.dtype for x in operands if x.dtype.is_float and site.dtype.is_float]
+    wide = max([site.dtype, *floats], key=lambda dtype: dtype.bits)
+    if wide.bits == 16 and any(dtype is not wide for dtype in floats):  # neither holds the other
+        wide = dtypes.float32
+    return [tf.cast(x, wide) for x in operands]
+
+
 @raises("dot_general dot")
 def dot(site: Site, x: Value, y: Value) -> Value:
-    x, y = tf.cast(x, site.dtype), tf.cast(y, site.dtype)
+    return tf.cast(_contracted(site, *_factors(site, x, y)), site.dtype)
+
+
+def _contracted(site: Site, x: Value, y: Value) -> Value:
     plain = {"lhs_contracting_dimensions": (x.rank - 1,), "rhs_contracting_dimensions": (0,)}
     numbers = site.get("dot_dimension_numbers", plain)
     (left_batch, right_batch), (left_inner, right_inner) = (
@@ -66,16 +78,16 @@ def plain_pairs(low: Sequence[Extent], high: Sequence[Extent]) -> list[tuple[int
 
 @raises("convolution dynamic_conv")
 def convolution(site: Site, x: Value, filter: Value, *padding: Value) -> Value:
-    numbers = site["dimension_numbers"]
+    numbers, (x, filter) = site["dimension_numbers"], _factors(site, x, filter)
 
     def axes(tensor: str, *roles: str) -> list[int]:
         found = [numbers.get(f"{tensor}_{role}", () if role.endswith("s") else 0) for role in roles]
         return [axis for each in found for axis in (each if isinstance(each, tuple) else [each])]
 
     image_roles = ("batch_dimension", "spatial_dimensions", "feature_dimension")
-    x = permuted(tf.cast(x, site.dtype), axes("input", *image_roles))
+    x = permuted(x, axes("input", *image_roles))
     kernel_roles = ("spatial_dimensions", "input_feature_dimension", "output_feature_dimension")
-    filter = permuted(tf.cast(filter, site.dtype), axes("kernel", *kernel_roles))
+    filter = permuted(filter, axes("kernel", *kernel_roles))
     if mirrored := [axis for axis, flag in enumerate(site.ints("window_reversal")) if flag]:
         filter = tf.ReverseV2(filter, mirrored)
     amounts = entries(padding[0]) if padding else site.ints("padding", [0, 0] * (x.rank - 2))
@@ -87,15 +99,17 @@ def convolution(site: Site, x: Value, filter: Value, *padding: Value) -> Value:
         groups = zip(tf.Split(0, x, num_split=parts), tf.Split(-1, filter, num_split=parts), strict=True)
         result = tf.ConcatV2([_convolve(site, *pair, amounts) for pair in groups], -1)
     order = axes("output", *image_roles)
-    return permuted(result, [order.index(axis) for axis in range(len(order))])
+    return permuted(tf.cast(result, site.dtype), [order.index(axis) for axis in range(len(order))])
 
 
 def _convolve(site: Site, x: Value, filter: Value, amounts: Sequence[Extent]) -> Value:
     ones, groups = [1] * (x.rank - 2), site.get("feature_group_count", 1)
+    if not ones:  # without spatial axes it is a grouped product
+        return tf.Convolve(x[:, None], filter[None], strides=[1], dilations=[1], padding="VALID", groups=groups)[:, 0]
     strides, spacing, dilations = (site.ints(name, ones) for name in ("window_strides", "lhs_dilation", "rhs_dilation"))
     window = windows.dilated([static(size, "window") for size in filter.shape[:-2]], dilations)
     low, high = amounts[::2], amounts[1::2]
-    if spacing != ones and strides == dilations == ones and groups == 1:
+    if spacing != ones and strides == dilations == ones and groups == 1 and x.dtype.is_float:
         before, after = ([w - 1 - amount for w, amount in zip(window, side, strict=True)] for side in (low, high))
         if (forward := plain_pairs(before, after)) is not None:
             return _transposed(x, filter, spacing, window, forward)

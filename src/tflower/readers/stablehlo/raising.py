@@ -8,7 +8,7 @@ from typing import Any
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, extent, i32
 from tflower.dialects.tf.operands import static
-from tflower.dialects.tf.shorthands import flat
+from tflower.dialects.tf.shorthands import flat, zeros
 from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import Block, Builder, DType, Location, Module, Op, Problem, Tensor, Type, Value, dtypes, lookup
 from tflower.ir.definition import F, as_list
@@ -21,6 +21,7 @@ from tflower.passes.inline import MOST_INLINED_OPS
 
 MAX_DEPTH = 64  # of calls and regions
 _MOST_ENTRIES = 2 * MAX_RANK  # in a list of axes, sizes or amounts of padding
+_WINDOWED = ("convolution", "reduce_window")  # a window that does not fit gives nothing, which `tf` ops refuse
 _ADVICE = "Export the function without it."
 
 RAISERS: dict[str, Callable[..., Any]] = {}
@@ -89,6 +90,10 @@ class Raiser:
                 declared = [Type.of(element_type(result.type), result.type.sizes) for result in op.results]
                 if name not in RAISERS or not (typed or name in ELEMENTWISE):
                     raise Unsupported("tflower cannot read this op" + " in a reducer or comparator" * (not typed))
+                if any(region.last is None for region in op.regions):
+                    raise InvalidModel("one of its regions is empty")
+                if name in _WINDOWED and all(type.size == 0 for type in declared):
+                    return [zeros(type.sizes or (), type.dtype) for type in declared]
                 results = as_list(RAISERS[name](Site(self, op, typed), *[self._values[x] for x in op.operands]))
                 for result, type in zip(results, declared, strict=True) if typed else ():
                     learn(result, Value(type))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf import windows
-from tflower.dialects.tf.extents import Extent, product, sizes
+from tflower.dialects.tf.extents import Extent, larger, product, sizes
 from tflower.dialects.tf.operands import static
 from tflower.dialects.tf.specialized.xla import spaced_out
 from tflower.errors import Unsupported
@@ -40,17 +40,22 @@ def _is_neutral(init: Value, combiner: str | None) -> bool:
     return combiner in neutrals and init.item == neutrals[combiner]
 
 
+def _promoted(site: Site, operands: Values) -> tuple[Values, Values]:
+    """The inputs and the initial values, in the dtypes that the region works in."""
+    types = [result.dtype for result in site.op.results]
+    both = [tf.cast(x, dtype) for x, dtype in zip(operands, types * 2, strict=True)]
+    return both[: len(types)], both[len(types) :]
+
+
 @raises("reduce")
 def reduce_(site: Site, *operands: Value) -> Values:
-    count, axes, (body,) = len(operands) // 2, sorted(site.ints("dimensions")), site.op.regions
-    types = [result.dtype for result in site.op.results] * 2
-    both = [tf.cast(x, dtype) for x, dtype in zip(operands, types, strict=True)]
-    inputs, inits = both[:count], both[count:]
+    axes, (body,) = sorted(site.ints("dimensions")), site.op.regions
+    inputs, inits = _promoted(site, operands)
     combiner, x = combiner_of(body), inputs[0]
     if (reduction := (_OF_BOOLEANS if x.dtype is dtypes.bool_ else _OF_NUMBERS).get(combiner or "")) is not None:
         result = reduction(x, axes) if axes else x
         return [result if _is_neutral(inits[0], combiner) else FORMULAS[combiner or ""](result, inits[0])]
-    if count == 2 and (found := peak_and_place(site.op, x, *inits)) is not None:
+    if len(inputs) == 2 and (found := peak_and_place(site.op, x, *inits)) is not None:
         return found
     return _by_halving(site, body, inputs, inits, axes)
 
@@ -83,7 +88,7 @@ def reduce_window(site: Site, *operands: Value) -> Values:
 
 def windowed(site: Site, body: Block, operands: Values, geometry: Sequence[Sequence[Extent]]) -> Values:
     window, strides, spacing, dilations, amounts = map(list, geometry)
-    inputs, inits = operands[: len(operands) // 2], operands[len(operands) // 2 :]
+    inputs, inits = _promoted(site, operands)
     combiner, x, low, high = combiner_of(body), inputs[0], amounts[::2], amounts[1::2]
     if x.dtype is not dtypes.bool_ and _is_neutral(inits[0], combiner) and all(n == 1 for n in spacing + dilations):
         active = [axis for axis, each in enumerate(zip(window, strides, low, high, strict=True)) if each != _IDLE]
@@ -100,7 +105,8 @@ def windowed(site: Site, body: Block, operands: Values, geometry: Sequence[Seque
     inputs = [
         spaced_out(x, init, low, high, [gap - 1 for gap in spacing]) for x, init in zip(inputs, inits, strict=True)
     ]
-    spans = [size - reach + 1 for size, reach in zip(sizes(inputs[0]), windows.dilated(shape, gaps), strict=True)]
+    reaches = windows.dilated(shape, gaps)
+    spans = [larger(size - reach + 1, 0) for size, reach in zip(sizes(inputs[0]), reaches, strict=True)]
     totals = list(inits)
     for tap in np.ndindex(*shape):
         box = tuple(

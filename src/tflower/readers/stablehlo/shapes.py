@@ -132,6 +132,9 @@ def within(start: Extent, limit: Extent) -> Extent:
 
 def index_type(x: Value) -> Value:
     """Wide enough to be clamped without wrapping around."""
+    if x.dtype is dtypes.uint64:
+        signed = tf.cast(x, dtypes.int64)
+        return tf.SelectV2(signed < 0, tf.extreme(dtypes.int64, highest=True), signed)
     return tf.cast(x, dtypes.int64 if x.dtype.bits == 64 or x.dtype is dtypes.uint32 else dtypes.int32)
 
 
