@@ -3,11 +3,16 @@
 import itertools
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import tensorflow as tf
+from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
+from tensorflow.compiler.tf2xla.python import xla
 
-from tests.exports.comparing import check_onnx
+import tflower
+from tests.exports.comparing import check, check_onnx, operators
 from tests.ops.table import noise
 from tflower.ir import UnsupportedModel, dtypes
 from tflower.targets.onnx import ops
@@ -147,6 +152,60 @@ def test_float64_is_only_narrowed_when_asked(tmp_path):
 def test_many_updates_to_few_rows_are_all_added(tmp_path):
     rows = noise(50_000, low=0, high=3, dtype="int32")
     check_onnx(tmp_path, lambda x: tf.math.unsorted_segment_sum(x, rows, 3), np.ones((50_000, 4), np.int32))
+
+
+@pytest.mark.parametrize("opset", [17, 20])
+def test_a_scatter_is_never_given_an_index_twice(tmp_path, opset):
+    """ONNX forbids that, and ONNX Runtime's threads would race."""
+    places, table = np.int32([[[0, 1], [2, 0], [0, 1]], [[1, 1], [0, 1], [2, 0]]]), noise(3, 2, 4)
+
+    def build(indices, updates):
+        return [tf.tensor_scatter_nd_update(table, each, updates) for each in (indices, places)]
+
+    feed = {"in0": places, "in1": noise(2, 3, 4, seed=1)}
+    path = check("onnx", tmp_path, build, *feed.values(), opset=opset)
+    model = onnx.load(path)
+    tensors = ReferenceEvaluator(model).run(None, feed, intermediate=True)
+    given = [tensors[node.input[1]].tolist() for node in model.graph.node if node.op_type == "ScatterND"]
+    assert [sorted(indices) for indices in given] == [[[0, 1], [1, 1], [2, 0]]] * 2
+
+
+def test_a_scatter_of_any_number_of_updates(tmp_path):
+    def build(indices, updates):
+        return tf.tensor_scatter_nd_update(noise(3), indices, updates)
+
+    feeds = [[np.int32([2, 0, 2, 2][:count]).reshape(-1, 1), noise(count, seed=1)] for count in (4, 1, 0)]
+    check_onnx(tmp_path, build, *feeds[0], shapes=[[None, 1], [None]], others=feeds[1:])
+
+
+def test_indices_that_cannot_repeat_are_not_sorted(tmp_path):
+    def build(x, at):
+        return [
+            tf.tensor_scatter_nd_update(x, [[2], [0]], x[:2]),
+            tf.tensor_scatter_nd_update(x, [at], x[:1]),
+            xla.dynamic_update_slice(x, x[:2], at),
+        ]
+
+    with tf.Graph().as_default() as graph:
+        tf.identity_n(build(tf.compat.v1.placeholder("float32", [4]), tf.compat.v1.placeholder("int32", [1])))
+    (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    tflower.convert(tmp_path / "graph.pb", tmp_path / "model.onnx", outputs=[f"IdentityN:{at}" for at in range(3)])
+    used = operators(tmp_path / "model.onnx")
+    assert (used["ScatterND"], used["TopK"]) == (3, 0)
+
+
+def test_the_logarithm_of_a_small_sigmoid(tmp_path):
+    x = np.float32([-80, -30, -17, -12, 0, 3, 30])
+    assert not check_onnx(tmp_path, lambda x: tf.math.log(tf.sigmoid(x)), x)["Sigmoid"]
+    assert check_onnx(tmp_path, lambda x: tf.math.log(tf.sigmoid(x) + 1), x)["Sigmoid"]
+
+
+def test_a_range_over_a_size_that_the_runtime_is_told(tmp_path):
+    path = check("onnx", tmp_path, lambda x: tf.range(tf.shape(x)[0]), noise(4, 2), shapes=[[None, 2]])
+    options = onnxruntime.SessionOptions()
+    options.add_free_dimension_override_by_name("in0_dim_0", 4)
+    (found,) = onnxruntime.InferenceSession(path, options).run(None, {"in0": noise(4, 2)})
+    assert found.tolist() == [0, 1, 2, 3]
 
 
 def test_a_case_of_many_branches(tmp_path):

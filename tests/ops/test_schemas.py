@@ -79,7 +79,8 @@ def test_specialized_families_load_on_first_use(example, tmp_path):
     script = f"""
 import sys, tflower
 from tflower.ir import lookup
-tflower.convert({str(example)!r}, {str(tmp_path / "model.tflite")!r})
+for target in ("tflite", "onnx", "stablehlo"):
+    tflower.convert({str(example)!r}, {str(tmp_path / "model")!r}, to=target)
 assert "tflower.dialects.tf.specialized" not in sys.modules
 assert lookup("tf.Cholesky").known
 """

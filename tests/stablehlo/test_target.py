@@ -132,6 +132,15 @@ def test_an_arg_max_passes_over_nan(tmp_path):
     check("stablehlo", tmp_path, lambda x: [tensorflow.argmax(x, 1), tensorflow.argmin(x, 1)], rows)
 
 
+def test_a_numpy_scalar_can_be_fed(tmp_path):
+    check("stablehlo", tmp_path, lambda x: x + 1, np.float32(2))
+
+
+def test_an_integer_mean_of_nothing_is_zero(tmp_path):
+    engine = engine_for(module_of(lambda x: tf.Mean(x, 0), (None, 3), dtype=dtypes.int32), "stablehlo", tmp_path)
+    assert engine.run("main", {"in0": np.zeros((0, 3), np.int32)})["out0"].tolist() == [0, 0, 0]
+
+
 def test_a_window_larger_than_a_dynamic_image_gives_nothing(tmp_path):
     def build(x):
         layers = tensorflow.nn

@@ -5,10 +5,12 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import clamp, i32, iota, sizes
 from tflower.dialects.tf.shorthands import trailing
-from tflower.ir import Value
+from tflower.ir import OpDef, Value
 
 
-def update_by_scatter(input: Value, update: Value, indices: Value) -> Value:
+def update_by_scatter(
+    input: Value, update: Value, indices: Value, scatter: OpDef[Value] = tf.TensorScatterUpdate
+) -> Value:
     """Only the leading axes, up to the last that `update` does not span, need coordinates."""
     if 0 in update.shape:
         return input
@@ -21,4 +23,4 @@ def update_by_scatter(input: Value, update: Value, indices: Value) -> Value:
     for axis, length in enumerate(box):
         start = clamp(i32(starts[axis]), 0, whole[axis] - length)
         coordinates.append(tf.BroadcastTo(trailing(iota(length) + start, depth - axis), [*box, 1]))
-    return tf.TensorScatterUpdate(input, tf.ConcatV2(coordinates, depth), update)
+    return scatter(input, tf.ConcatV2(coordinates, depth), update)

@@ -14,7 +14,7 @@ import numpy as np
 
 from tflower.dialects.declarations import terminator
 from tflower.dialects.syntax import hlo_dimensions, hlo_regions
-from tflower.ir import REGISTRY, ArrayTensor, Op, OpDef, Type, dtypes
+from tflower.ir import ArrayTensor, Op, OpDef, Type, dtypes
 from tflower.ir.builder import Const
 from tflower.ir.text.attribute_parser import AttributeParser
 from tflower.ir.text.attribute_printer import AttributePrinter, same_type, type_text, types_text
@@ -152,10 +152,8 @@ class _Hlo(Dialect):
         super().__init__(name, forms(lines, codecs))
         self._arrays = frozenset(_ARRAYS.split())
         self._own = self._arrays.union(_OTHER_OWN.split(), _ENUMERATIONS)
-        if f"{name}.return" not in REGISTRY:
-            terminator(name, "return")
-        if f"{name}.constant" not in REGISTRY:
-            OpDef(Const.signature, dialect=name, name="constant", constant=True)
+        terminator(name, "return")
+        OpDef(Const.signature, dialect=name, name="constant", constant=True)
 
     @staticmethod
     def _enumeration(dialect: str, kind: str) -> Codec:

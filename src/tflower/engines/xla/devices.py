@@ -84,7 +84,7 @@ class Devices:
         return Executable(self, loaded, [self._sharding(proto) for proto in protos or ()])
 
     def put(self, array: Buffer, sharding: Any) -> Buffer:
-        if not isinstance(array, np.ndarray):
+        if isinstance(array, jax.Array):
             return array
         with jax.enable_x64(True):
             if self.count == 1:

@@ -62,7 +62,7 @@ class Program:
         return Session(self._resources).run(block, [on_host(argument) for argument in arguments])
 
     def _check_shardings(self, module: Module) -> bool:
-        annotations = [op for op in module.walk() if op.definition is tf.XlaSharding and op["sharding"]]
+        annotations = [op for op in module.walk() if op.definition.name == "tf.XlaSharding" and op["sharding"]]
         for op in annotations if self._devices.count > 1 else ():
             self._devices.check_sharding(op["sharding"])
         return bool(annotations)

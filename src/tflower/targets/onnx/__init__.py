@@ -20,7 +20,6 @@ _WHOLE_LAYERS = Rules(windows.RULES, images.RULES, recurrent.RULES, layers.FUSIO
 # First the layers, while their neighbours are still `tf` ops that transposes can sink through; then all the rest.
 _ARRANGE = Rules(_TIDY, arithmetic.RULES, _WHOLE_LAYERS, layout.RULES)
 del _ARRANGE.by_root[tf.Transpose]  # for the rule below
-_FINISH = Rules(_TIDY, _WHOLE_LAYERS, lowering.RULES)
 
 
 @_ARRANGE.on(tf.Transpose)
@@ -39,11 +38,12 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     if problems := _interface_problems(function) or state.pass_state_through(module):
         return problems
     complex_parts.split_complex(module)
+    lowerings = lowering.rules_for(module)
     token = ops.settings.set(ops.Settings(_opset(options), options.narrow_float64, options.profile == "gpu"))
     try:
-        legalize(module, _ARRANGE, lambda op: op.definition in lowering.RULES.by_root or _is_legal(op), "ONNX")
+        legalize(module, _ARRANGE, lambda op: op.definition in lowerings.by_root or _is_legal(op), "ONNX")
         cse.merge_duplicates(module)
-        problems = legalize(module, _FINISH, _is_legal, "ONNX")
+        problems = legalize(module, Rules(_TIDY, _WHOLE_LAYERS, lowerings), _is_legal, "ONNX")
         guards.guard_pools(function.body)
     finally:
         ops.settings.reset(token)

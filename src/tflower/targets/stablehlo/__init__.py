@@ -6,6 +6,7 @@ from tflower.dialects import tf
 from tflower.ir import Location, Module, Op, Problem, Rules, Type, Value, dtypes, legalize
 from tflower.options import ConvertOptions
 from tflower.passes import canonicalize, cse, state
+from tflower.targets.specialized import has_specialized_ops
 from tflower.targets.stablehlo import barriers, bounds, lowering, ops
 from tflower.targets.stablehlo.lowering.control_flow import align_types
 from tflower.targets.stablehlo.randomness import make_random_state
@@ -40,7 +41,12 @@ def make_pure(module: Module) -> list[Problem]:
 
 
 def lower_ops(module: Module) -> list[Problem]:
-    problems = legalize(module, _RULES, _is_legal, "StableHLO")
+    rules = _RULES
+    if has_specialized_ops(module):
+        from tflower.targets.stablehlo.lowering import specialized
+
+        rules = Rules(rules, specialized.RULES)
+    problems = legalize(module, rules, _is_legal, "StableHLO")
     if not problems:
         cse.merge_duplicates(module)
         barriers.keep_growing_loops(module)

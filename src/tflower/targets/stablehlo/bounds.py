@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tflower.dialects import tf
 from tflower.ir import Dim, Function, Type
 
 _BOUNDS = "tflower.bounds"
@@ -12,7 +11,7 @@ def record(function: Function) -> None:
     """Note the bounds by dimension, so that they hold for every tensor that has it."""
     bounds: dict[Dim, int] = {}
     for op in function.walk():
-        if op.definition is tf.SetStaticDimensionBounds and (limits := op.operands[1].constant) is not None:
+        if op.definition.name == "tf.SetStaticDimensionBounds" and (limits := op.operands[1].constant) is not None:
             for dim, limit in zip(op.operands[0].type.shape or (), limits.tolist(), strict=False):
                 if not isinstance(dim, int) and limit >= 0:
                     bounds[dim] = min(limit, bounds.get(dim, limit))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.specialized.stateless_random import PHILOX, WORDS_RESERVED
 from tflower.ir import Effect, Module, Op, PartialShape, Rules, Value, const, dtypes, legalize
 from tflower.targets.names import Names
 
@@ -19,6 +18,8 @@ def make_random_state(module: Module) -> None:
     def draw(shape: Value, *, op: Op) -> Value | None:
         if not _is_seeded(op):
             return None
+        from tflower.dialects.tf.specialized.stateless_random import PHILOX, WORDS_RESERVED
+
         name = names.claim(f"random/{op.location.name}")
         with module.initializing():
             tf.AssignVariableOp(_counter(name), const(0, dtypes.uint64))

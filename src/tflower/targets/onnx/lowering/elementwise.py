@@ -45,6 +45,14 @@ def integer_reciprocal(x: Value, y: Value) -> Value | None:
     return (x + x) / y / 2 if x.dtype.is_integer and x.item == 1 else None
 
 
+@RULES.on(tf.Log)
+def log_of_sigmoid(x: Value) -> Value | None:
+    """ONNX Runtime's Sigmoid is off by 1e-7 at any height, so below -17 it gives 0."""
+    if x.definition in (tf.Sigmoid, ops.Sigmoid) and x.dtype is dtypes.float32:
+        return -tf.Log(1 + tf.Exp(-x.operands[0]))
+    return None
+
+
 @RULES.on(*_SAME)
 def same(*operands: Value, op: Op) -> Value:
     return _SAME[op.definition](*operands, types=[op.result.type])

@@ -1,4 +1,4 @@
-"""Slicing, gathering and scattering."""
+"""Slicing, gathering, looking up and scattering."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, extent, i32, iota, product, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, product, sizes
 from tflower.dialects.tf.operands import one_int, static
-from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, trailing, zeros
+from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, take, trailing, zeros
 from tflower.dialects.tf.slicing import SliceStep, slice_steps
 from tflower.errors import Unsupported
-from tflower.ir import Op, Rules, Type, Value, as_value, const, dims, dtypes
+from tflower.ir import Op, Rules, Tensor, Type, Value, as_value, const, dims, dtypes
 from tflower.ir.dtypes import int64
 from tflower.targets import formulas
 from tflower.targets.onnx import ops
@@ -111,8 +111,8 @@ def _bounds(
     if (isinstance(stride, int) and stride > 0) or not (step.has_begin or step.has_end):
         return start, stop, stride
     # Going backwards, ONNX moves a start that lies before the axis onto it, and reads a huge stop as an open end.
-    length = tf.Shape(input, out_type=int64)[axis]
-    backwards = tf.SelectV2(start + length < 0, 0, tf.Minimum(length, stop))
+    size = tf.Shape(input, out_type=int64)[axis]
+    backwards = tf.SelectV2(start + size < 0, 0, tf.Minimum(size, stop))
     return start, by_direction(stop, backwards), stride
 
 
@@ -142,6 +142,15 @@ def gather_nd(params: Value, indices: Value) -> Value:
     return ops.GatherND(params, indices)
 
 
+@RULES.on(tf.VocabularyNumber)
+def look_up(keys: Value, *, vocabulary: Tensor, op: Op) -> Value | None:
+    """Numbers are left to the body, which any execution provider can run."""
+    if keys.dtype is not dtypes.string or not vocabulary.size:
+        return None
+    table = {"keys_strings": vocabulary.array().tolist(), "values_int64s": list(range(1, vocabulary.size + 1))}
+    return i32(ops.LabelEncoder(keys, default_int64=0, types=[op.result.type], **table))
+
+
 @RULES.on(tf.Where)
 def where(input: Value) -> Value:
     mask = tf.cast(input, dtypes.bool_)
@@ -150,14 +159,35 @@ def where(input: Value) -> Value:
     return ops.Transpose(ops.NonZero(mask), perm=[1, 0])
 
 
-RULES.on(tf.XlaDynamicUpdateSlice)(update_by_scatter)
+@RULES.on(tf.XlaDynamicUpdateSlice)
+def update_slice(input: Value, update: Value, indices: Value) -> Value:
+    """The places in a box never repeat."""
+    return update_by_scatter(input, update, indices, ops.ScatterND)
 
 
 @RULES.on(tf.TensorScatterUpdate)
 def scatter_update(tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: str) -> Value | None:
     if bad_indices_policy == "IGNORE" or indices.rank < 2 or indices.shape[-1] == 0:
         return None
+    if _may_repeat(indices):
+        turns = _last_of_each(flat_positions(indices, sizes(tensor)[: static(indices.shape[-1], "index depth")]))
+        indices, updates = (take(collapsed(each, indices.rank - 1), turns) for each in (indices, updates))
     return ops.ScatterND(tensor, indices, updates)
+
+
+def _may_repeat(indices: Value) -> bool:
+    """ScatterND forbids that. TensorFlow keeps the last update, where ONNX Runtime's threads would race."""
+    if indices.tensor is None:
+        return not all(size in (0, 1) for size in indices.shape[:-1])
+    rows = indices.tensor.array().reshape(-1, indices.tensor.shape[-1])
+    return len(np.unique(rows, axis=0)) < len(rows)
+
+
+def _last_of_each(positions: Value) -> Value:
+    """Where each number is for the last time. TopK leaves equal ones in their order."""
+    ordered, turns = tf.TopKV2(positions, length(positions))
+    following = tf.ConcatV2([ordered[1:], ordered[-1:] - 1], 0)
+    return tf.GatherNd(turns, tf.Where(tf.NotEqual(ordered, following)))
 
 
 def _combined(initial: Value, rows: Value, updates: Value, reduction: str) -> Value:

@@ -1,4 +1,4 @@
-"""Strings and tables. ONNX can join, split, match and look up strings, but not reach their bytes."""
+"""Strings. ONNX can join, split and match them, but not reach their bytes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tflower.dialects.tf.operands import ints
 from tflower.dialects.tf.shorthands import blank, take, trailing, zeros
 from tflower.dialects.tf.staging import repeat
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import DType, Op, Rules, Tensor, Type, Value, Values, const, dims, dtypes
+from tflower.ir import DType, Rules, Type, Value, Values, const, dims, dtypes
 from tflower.ir.attributes import as_bytes
 from tflower.targets import formulas
 from tflower.targets.onnx import ops
@@ -20,15 +20,6 @@ from tflower.targets.onnx import ops
 RULES = Rules()
 
 _WHITESPACE = b" \t\n\v\f\r"
-
-
-@RULES.on(tf.VocabularyNumber)
-def look_up(keys: Value, *, vocabulary: Tensor, op: Op) -> Value | None:
-    """Numbers are left to the body, which any execution provider can run."""
-    if keys.dtype is not dtypes.string or not vocabulary.size:
-        return None
-    table = {"keys_strings": vocabulary.array().tolist(), "values_int64s": list(range(1, vocabulary.size + 1))}
-    return i32(ops.LabelEncoder(keys, default_int64=0, types=[op.result.type], **table))
 
 
 def _one_string(operand: Value, what: str) -> bytes:

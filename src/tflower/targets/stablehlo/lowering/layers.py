@@ -11,7 +11,7 @@ from tflower.dialects.tf.shorthands import blank, swap_last_axes
 from tflower.dialects.tf.windows import Padding, dilated
 from tflower.ir import ArrayTensor, Op, Rules, Type, Value, const, dtypes
 from tflower.targets.stablehlo import ops
-from tflower.targets.stablehlo.lowering.reductions import float_accumulator, neutral, reduce_window, sum_accumulator
+from tflower.targets.stablehlo.lowering.reductions import neutral, reduce_window, sum_accumulator
 from tflower.targets.windows import Amounts, Ints, convolve_by_taps, padding_extents
 
 RULES = Rules()
@@ -113,14 +113,6 @@ def pool_average(x: Value, *, window: Ints, strides: Ints, padding: str, op: Op)
         ones = ops.broadcast(const(1, wide), [1, *ops.extents(x)[1:-1], 1])
         counts = _pooled(ones, "add", window, strides, padding, op)
     return tf.cast(_pooled(tf.cast(x, wide), "add", window, strides, padding, op) / counts, x.dtype)
-
-
-@RULES.on(tf.AvgPoolGrad, tf.AvgPool3DGrad)
-def widen_gradient(orig_input_shape: Value, grad: Value, *, op: Op) -> Value | None:
-    wide = float_accumulator(grad.dtype)
-    if wide is grad.dtype:
-        return None
-    return tf.cast(op.definition(orig_input_shape, tf.cast(grad, wide), **op.attributes), grad.dtype)
 
 
 @RULES.on(tf.RealDft)

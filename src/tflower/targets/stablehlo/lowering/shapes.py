@@ -111,16 +111,6 @@ def reverse(tensor: Value, axis: Value) -> Value:
     return ops.emit("reverse", [tensor], tensor.type, dimensions=axes) if axes else tensor
 
 
-@RULES.on(tf.XlaSharding)
-def annotate(input: Value, *, op: Op) -> Value:
-    if not (sharding := op["sharding"]):
-        return input
-    attributes = {"call_target_name": "Sharding", "mhlo.sharding": sharding}
-    if unspecified := op["unspecified_dims"]:
-        attributes["backend_config"] = f"unspecified_dims=[{','.join(map(str, unspecified))}]"
-    return ops.emit("custom_call", [input], input.type, **attributes)
-
-
 @RULES.on(tf.RandomUniform, tf.RandomStandardNormal)
 def random(shape: Value, *, op: Op) -> Value:
     """Those with seeds have become stateless ops. XLA's own generator gives the key for the others."""
