@@ -193,3 +193,12 @@ def test_truncated_files(suffix, dense, tmp_path):
     path = save(dense[0], tmp_path / f"cut.{suffix}")
     path.write_bytes(path.read_bytes()[:-200])
     assert str(path) in refusal(path)
+
+
+def test_an_input_layer_in_the_place_of_an_activation(dense):
+    def replace(config):
+        first, last = config["config"]["layers"]
+        last["config"]["activation"] = first
+
+    edit_config(dense[1], replace)
+    assert "InputLayer, which cannot be called" in refusal(dense[1])

@@ -268,8 +268,8 @@ class Layer:
         reading.saved.weights.distribute(self)
 
     def _call(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        body = self.body
-        assert body is not None
+        if (body := self.body) is None:  # the only such layer that `layers.check` lets through
+            raise InvalidModel("it is an InputLayer, which cannot be called")
         keywords = {key: value for key, value in keywords.items() if key != "training"}
         if not arguments:
             arguments = [keywords.pop(key) for key in _FIRST_ARGUMENTS if key in keywords][:1]
