@@ -208,6 +208,15 @@ def test_a_range_over_a_size_that_the_runtime_is_told(tmp_path):
     assert found.tolist() == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize(("order", "is_widened"), [([1, 2, 0, 3], True), ([1, 2, 3, 0], True), ([0, 2, 1, 3], False)])
+def test_a_float16_product_of_a_transpose(tmp_path, order, is_widened):
+    def build(x, y):
+        return x, tf.transpose(x, order) @ y, y @ tf.transpose(x, order)
+
+    used = check_onnx(tmp_path, build, noise(2, 2, 2, 2, dtype="float16"), noise(2, 2, dtype="float16"))
+    assert bool(used["Cast"]) == is_widened
+
+
 def test_a_case_of_many_branches(tmp_path):
     def build(index, x):
         return tf.switch_case(index, [lambda n=n: x + n for n in range(40)])

@@ -100,15 +100,27 @@ def cast(x: Value, *, DstT: DType, op: Op) -> Value:
     return x if x.dtype is DstT else ops.Cast(x, to=ELEMENT_TYPES[DstT], types=[op.result.type])
 
 
+def _moves_batch_back(x: Value) -> bool:
+    """Whether it is a Transpose that moves the first axis to one of the last two places."""
+    order = x.op["perm"] if x.op is not None and x.definition is ops.Transpose else ()
+    return len(order) > 2 and order[:-2] == tuple(range(1, len(order) - 1))
+
+
 @RULES.on(ops.Cast)
 def cast_before_transpose(operands: list[Value], *, op: Op) -> Value | None:
-    """ONNX Runtime crashes as it fuses a MatMul with a Cast of a Transpose that moves the first axis to the end."""
+    """ONNX Runtime crashes as it fuses a MatMul with a Cast of such a Transpose."""
     match operands:
-        case [Def(ops.Transpose, [source]) as moved]:
-            order = moved.op["perm"]
-            if len(order) > 2 and order[:-2] == tuple(range(1, len(order) - 1)):
-                return ops.Transpose(tf.cast(source, op.result.dtype), perm=order)
+        case [Def(ops.Transpose, [source]) as moved] if _moves_batch_back(moved):
+            return ops.Transpose(tf.cast(source, op.result.dtype), perm=moved.op["perm"])
     return None
+
+
+@RULES.on(ops.MatMul)
+def widen_transposed_product(operands: list[Value]) -> Value | None:
+    """For float16 it would add that Cast itself."""
+    if operands[0].dtype is not dtypes.float16 or not any(map(_moves_batch_back, operands)):
+        return None
+    return tf.cast(ops.MatMul(*[tf.cast(x, dtypes.float32) for x in operands]), dtypes.float16)
 
 
 @RULES.on(tf.Relu)
