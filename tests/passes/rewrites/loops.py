@@ -1,6 +1,7 @@
 from tests.passes.table import GRID, ROW
 from tflower import pipeline
 from tflower.dialects import tf
+from tflower.dialects.tf.row_buffers import with_rows
 from tflower.ir import PartialShape, const, dtypes, region
 from tflower.passes.loops import chunk_loops
 
@@ -79,6 +80,19 @@ def until_large(grows, looks_back=False, width=4):
     return build
 
 
+def fixed_rows(rows):
+    """A decoder with a greatest length and a dynamic batch."""
+
+    def build(x):
+        def step(i, y, buffer):
+            return [i + 1, y + 1, with_rows(buffer, i, y[None])]
+
+        start = [0, x, tf.Tile(x[None], [rows, 1, 1])]
+        return tf.while_loop(lambda i, y, _: tf.Max(y, [0, 1]) < rows - 10, step, start)[2]
+
+    return build
+
+
 def chunked(module):
     pipeline.optimize(module)
     chunk_loops(module)
@@ -87,6 +101,7 @@ def chunked(module):
 ROWS = {
     "fill_in_chunks": (ROW, until_large(False), None, until_large(False, looks_back=True), chunked),
     "fill_in_chunks/growing": (ROW, until_large(True), None, until_large(True, looks_back=True), chunked),
+    "fill_in_chunks/fixed length": (ROW, fixed_rows(100), None, fixed_rows(40), chunked),
     "fill_in_chunks/scalars": (ROW, until_large(True, width=1), None, None, chunked),
     "inline_known_if": (
         ROW,

@@ -45,7 +45,9 @@ def fill_in_chunks(input: list[Value], *, op: Op) -> list[Value] | None:
         start, end = outer[clock], outer[clock] + _CHUNK
 
         def step(*inner: Value) -> list[Value]:
-            results = (replay := Replay()).block(body, inner)
+            # The body's own updates expect tensors of the whole length. They are replaced, and so dropped.
+            arguments = [input[at] if at in buffers else value for at, value in enumerate(inner)]
+            results = (replay := Replay()).block(body, arguments)
             for at, buffer in buffers.items():
                 results[at] = with_rows(inner[at], inner[clock] - start, *replay.mapped([buffer.row]))
             return results
@@ -75,7 +77,7 @@ def _buffer(value: Carried, counter: Carried) -> _Buffer | None:
         case _:
             return None
     size = value.argument.type.size
-    if size is not None and (size < _FEWEST_ELEMENTS or value.argument.shape[0] in range(_CHUNK + 1)):
+    if (size is not None and size < _FEWEST_ELEMENTS) or value.argument.shape[0] in range(_CHUNK + 1):
         return None
     if not next(iter(value.step.uses)).definition.is_terminator or sum(value.step.uses.values()) > 1:
         return None

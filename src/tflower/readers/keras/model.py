@@ -76,7 +76,7 @@ def _cut(
         if name in inputs:
             made[name] = inputs[name]
             continue
-        if len(results := reading.results.get(name, ())) != 1:
+        if len(results := reading.results.get(name, [])) != 1:
             raise UsageError(
                 f"the model cannot be cut at {name!r}: the outputs must need it, and it must give one tensor"
             )
