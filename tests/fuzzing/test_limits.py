@@ -5,6 +5,7 @@ import io
 import tarfile
 import zipfile
 
+import h5py
 import pytest
 
 from tests.readers.text_graphs import X, node, one_to_one, text_graph
@@ -106,6 +107,14 @@ def subgraphs(depth):
     return file("source.tflite", encoded)
 
 
+def zeroed_heap():
+    """As an interrupted download leaves it."""
+    with h5py.File(stream := io.BytesIO(), "w") as weights:
+        weights.attrs["model_config"] = "{}"
+    start = stream.getvalue().index(b"GCOL") + 16
+    return stream.getvalue()[:start].ljust(len(stream.getvalue()), b"\0")
+
+
 HUGE = f"tensor<{1 << 32}xf32>"
 REFUSED = {
     "nested calls": (calls(51, 1), "nest more than 50 deep"),
@@ -121,9 +130,13 @@ REFUSED = {
     "repeated text": (graph(constant("y", "DT_STRING", [1 << 30], "string_val: 'a'")), "lists only 1 values"),
     "results": (graph(node("y", "Unpack", "x", num="i: 100001")), "count up to 100,000"),
     "subgraphs that double": (subgraphs(30), "more than 1,000,000 operators"),
+        graph(constant("n", "DT_INT32", [1 << 32], ""), node("y", "StridedSlice", "x", "n", "n", "n")),
+        "limit",
+    ),
     "nested text": (file("model.pbtxt", "node { " + "attr { value { func { " * 2000), "nests too deep"),
     "nested MLIR": (mlir('%y = "tf.Neg"(%x) {a = ' + "[" * 9999), "nest"),
     "nested JSON": (file("model.keras", lambda: zipped({"config.json": "[" * 99999})), "Keras"),
+    "HDF5 heap": (file("model.h5", zeroed_heap), "heap of strings is damaged"),
     "tar member": (file("model.tar", lambda: tar_header("saved_model.pb", 1 << 32)), "unpacks to more than"),
     "tar name": (file("model.tgz", lambda: zeros_gzipped(tar_header("x", 1 << 30, b"L"))), "unpacks to more than"),
     "tar entries": (file("model.tar", lambda: tar_header("x", 0, tarfile.DIRTYPE) * 10_001), "10,000 entries"),
@@ -134,6 +147,7 @@ REFUSED = {
 SURVIVED = {
     "nested calls": calls(50, 1),
     "subgraphs that double": subgraphs(5),
+    "subscript": graph(constant("n", "DT_INT32", [1 << 32], ""), node("y", "StridedSlice", "x", "n", "n", "n")),
     "Fill": graph(integers("n", 1 << 30, 2), floats("one", [], 1), node("y", "Fill", "n", "one")),
     "Tile": graph(integers("n", 1 << 29), floats("two", [2], 1, 2), node("y", "Tile", "two", "n")),
     "Range": graph(scalar("one", 1), scalar("n", 1 << 30), node("y", "Range", "one", "n", "one")),
@@ -171,3 +185,12 @@ def test_what_only_declares_a_size_takes_no_memory(name, suffix, tmp_path):
 def test_texts_that_double_are_not_folded_for_long(tmp_path):
     path = doubled("StringJoin", constant("n0", "DT_STRING", [], "string_val: 'a'"))(tmp_path)
     assert 20 < caps.capped(caps.converted, path, tmp_path / "model.pb")["StringJoin"] < 40
+
+
+def test_rules_do_not_undo_each_other_on_a_transpose_of_quantized_integers(tmp_path):
+    cube = node(
+        "q", "Placeholder", dtype="type: DT_QUINT8", shape="shape { dim [{ size: 2 }, { size: 3 }, { size: 3 }] }")
+        "q", "Placeholder", dtype="type: DT_QUINT8", shape="shape { dim { size: 2 } " + "dim { size: 3 } " * 2 + "}"
+    )
+    path = graph(cube, integers("order", 1, 2, 0), node("y", "Transpose", "q", "order"))(tmp_path)
+    assert caps.capped(caps.converted, path, tmp_path / "model.onnx")["Transpose"] == 1

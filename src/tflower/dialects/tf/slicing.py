@@ -10,6 +10,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.operands import fresh_shape, known_ints, shape_of_rank
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, dims, dtypes, primitive
+from tflower.ir.types import MAX_RANK
 
 _OPEN = object()  # a bound that is left out; None is one that is not known
 
@@ -55,6 +56,8 @@ class SliceStep(NamedTuple):
 
 def slice_steps(op: Op, rank: int, count: int) -> list[SliceStep]:
     """The subscript that the masks of a StridedSlice describe, for an input of `rank` and `count` bounds."""
+    if count > MAX_RANK:  # the masks have no more bits
+        raise InvalidModel(f"its subscript has {count:,} items, and the limit is {MAX_RANK}")
     steps, ellipsis = [], None
     for position in range(count):
         bit = 1 << position

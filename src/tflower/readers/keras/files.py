@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tflower.errors import InvalidModel, TflowerError, Unreadable
 from tflower.formats.files import MAX_BYTES, kept_beside, read_bytes
@@ -58,7 +58,8 @@ def _file(path: str, cleanup: ExitStack) -> SavedKeras:
 
 
 def _whole_file(path: str, cleanup: ExitStack) -> Hdf5:
-    return cleanup.enter_context(closing(Hdf5(path, os.path.abspath(path), 0, os.path.getsize(path))))
+    stream = cleanup.enter_context(open(path, "rb"))  # noqa: SIM115
+    return cleanup.enter_context(closing(Hdf5(stream, os.path.abspath(path), 0, os.path.getsize(path))))
 
 
 def _folder(path: str, cleanup: ExitStack) -> SavedKeras:
@@ -100,7 +101,7 @@ def _zip(path: str, stream: BinaryIO, cleanup: ExitStack) -> SavedKeras:
         stream.seek(entry.header_offset + _LOCAL_HEADER_BYTES - 4)
         name_length, extra_length = (int.from_bytes(stream.read(2), "little") for _ in range(2))
         start = entry.header_offset + _LOCAL_HEADER_BYTES + name_length + extra_length
-        weights = Hdf5(_Tail(stream, start), os.path.abspath(path), start, min(entry.file_size, size - start))
+        weights = Hdf5(stream, os.path.abspath(path), start, min(entry.file_size, size - start))
     elif entry is not None:
         weights = Hdf5(io.BytesIO(member(_WEIGHTS) or b""), path, None, entry.file_size)
     return _archive(path, member, weights and cleanup.enter_context(closing(weights)))
@@ -128,17 +129,3 @@ def _weights_only(path: str) -> InvalidModel:
         f"{path} holds only weights, without the model they belong to. "
         "Build the model in Keras, call load_weights, and then model.save('model.keras')."
     )
-
-
-class _Tail:
-    """A file from `start` on. A member opened by `zipfile` would read every byte that a seek passes."""
-
-    def __init__(self, stream: Any, start: int) -> None:
-        self._stream, self._start = stream, start
-        self.read, self.readinto = stream.read, stream.readinto
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
-        self._stream.seek(offset + self._start * (whence == os.SEEK_SET), whence)
-
-    def tell(self) -> int:
-        return int(self._stream.tell()) - self._start

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +16,8 @@ from tflower.ir.attributes import as_bytes
 
 _FREE_BYTES = 1 << 26
 _MOST_EXPANSION = 20
+_HEAP = b"GCOL\x01"  # how a global heap starts, which holds the strings of attributes
+_HEAP_HEADER = struct.Struct("<H6xQ")  # an object's number and size; the heap's own size has the same place
 
 
 def check_expansion(what: str, stored: int, expanded: int) -> None:
@@ -24,10 +28,43 @@ def check_expansion(what: str, stored: int, expanded: int) -> None:
         )
 
 
-class Hdf5:
-    """`source` is a path or an open file. If its bytes lie in `path`, from `start` on, datasets are read lazily."""
+class _Source:
+    """A file from `start` on, as the HDF5 library reads it. That would loop for ever on a damaged heap."""
 
-    def __init__(self, source: Any, path: str, start: int | None, size: int) -> None:
+    def __init__(self, stream: Any, start: int) -> None:
+        self._stream, self._start = stream, start
+        self.read = stream.read
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        self._stream.seek(offset + self._start * (whence == os.SEEK_SET), whence)
+
+    def tell(self) -> int:
+        return int(self._stream.tell()) - self._start
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._stream.readinto(buffer)
+        if bytes(memoryview(buffer)[: len(_HEAP)]) == _HEAP:
+            self._check_heap(self._stream.tell() - count)
+        return count
+
+    def _check_heap(self, start: int) -> None:
+        """Object 0 is the free space, whose size counts its header. The others are padded to 8 bytes."""
+        position, end = start + _HEAP_HEADER.size, start + self._header_at(start)[1]
+        while position + _HEAP_HEADER.size <= end:
+            number, size = self._header_at(position)
+            position += _HEAP_HEADER.size + size + -size % 8 if number else size
+            if not (number or size) or position > end:
+                raise OSError("a heap of strings is damaged")
+
+    def _header_at(self, position: int) -> tuple[int, ...]:
+        self._stream.seek(position)
+        return _HEAP_HEADER.unpack(self._stream.read(_HEAP_HEADER.size).ljust(_HEAP_HEADER.size, b"\0"))
+
+
+class Hdf5:
+    """If `stream` is the file `path`, in which the HDF5 file begins at `start`, datasets are read lazily."""
+
+    def __init__(self, stream: Any, path: str, start: int | None, size: int) -> None:
         import h5py  # slow to import, and registering a layer does not need it
 
         self._h5py = h5py
@@ -35,7 +72,7 @@ class Hdf5:
         self._expanded = 0
         self.names: dict[str, None] = {}  # of all groups and datasets
         with self._reading():
-            self._file = h5py.File(source, "r", locking=False)
+            self._file = h5py.File(_Source(stream, start or 0), "r")
             has_stray_link = self._file.id.links.visit(self._note, info=True)
         if has_stray_link:
             self.close()

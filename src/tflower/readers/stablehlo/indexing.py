@@ -8,7 +8,7 @@ from functools import reduce
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, i32, iota, sizes
 from tflower.dialects.tf.shorthands import collapsed, flat, trailing
-from tflower.errors import Unsupported
+from tflower.errors import InvalidModel, Unsupported
 from tflower.ir import Value, as_value, dtypes
 from tflower.readers.stablehlo.raising import Site, entries, permuted, raises
 from tflower.readers.stablehlo.regions import combiner_of
@@ -26,6 +26,8 @@ def _starts(
 ) -> tuple[dict[int, Value], list[Extent]]:
     """Where the windows start, for each axis of the operand that is indexed, and the shape that they form."""
     indices, batch = index_type(indices), sizes(indices)
+    if not 0 <= vector_axis <= indices.rank:
+        raise InvalidModel(f"its index_vector_dim is {vector_axis}, but its indices have rank {indices.rank}")
     if vector_axis < indices.rank:
         del batch[vector_axis]
     if len(mapped) == 1:

@@ -69,6 +69,8 @@ class Raiser:
         """Without `typed`, a region on scalars is applied to whole tensors, element by element."""
         if self._depth >= MAX_DEPTH:
             raise InvalidModel(f"its calls and regions are recursive, or nest more than {MAX_DEPTH} deep")
+        if len(arguments) != len(block.arguments):
+            raise InvalidModel(f"a function or region takes {len(block.arguments)} values, but gets {len(arguments)}")
         self._values.update(zip(block.arguments, arguments, strict=True))
         self._depth += 1
         try:

@@ -109,6 +109,8 @@ def _moves_batch_back(x: Value) -> bool:
 @RULES.on(ops.Cast)
 def cast_before_transpose(operands: list[Value], *, op: Op) -> Value | None:
     """ONNX Runtime crashes as it fuses a MatMul with a Cast of such a Transpose."""
+    if ELEMENT_TYPES.get(operands[0].dtype) == op["to"]:
+        return None  # it only renames the type of a Transpose that was widened, and would be widened again
     match operands:
         case [Def(ops.Transpose, [source]) as moved] if _moves_batch_back(moved):
             return ops.Transpose(tf.cast(source, op.result.dtype), perm=moved.op["perm"])
