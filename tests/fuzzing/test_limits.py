@@ -130,9 +130,6 @@ REFUSED = {
     "repeated text": (graph(constant("y", "DT_STRING", [1 << 30], "string_val: 'a'")), "lists only 1 values"),
     "results": (graph(node("y", "Unpack", "x", num="i: 100001")), "count up to 100,000"),
     "subgraphs that double": (subgraphs(30), "more than 1,000,000 operators"),
-        graph(constant("n", "DT_INT32", [1 << 32], ""), node("y", "StridedSlice", "x", "n", "n", "n")),
-        "limit",
-    ),
     "nested text": (file("model.pbtxt", "node { " + "attr { value { func { " * 2000), "nests too deep"),
     "nested MLIR": (mlir('%y = "tf.Neg"(%x) {a = ' + "[" * 9999), "nest"),
     "nested JSON": (file("model.keras", lambda: zipped({"config.json": "[" * 99999})), "Keras"),
@@ -189,7 +186,6 @@ def test_texts_that_double_are_not_folded_for_long(tmp_path):
 
 def test_rules_do_not_undo_each_other_on_a_transpose_of_quantized_integers(tmp_path):
     cube = node(
-        "q", "Placeholder", dtype="type: DT_QUINT8", shape="shape { dim [{ size: 2 }, { size: 3 }, { size: 3 }] }")
         "q", "Placeholder", dtype="type: DT_QUINT8", shape="shape { dim { size: 2 } " + "dim { size: 3 } " * 2 + "}"
     )
     path = graph(cube, integers("order", 1, 2, 0), node("y", "Transpose", "q", "order"))(tmp_path)
