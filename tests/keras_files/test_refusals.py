@@ -146,7 +146,7 @@ def test_models_nested_too_deeply(dense):
 
 
 def test_names_that_the_model_lacks(dense):
-    assert "its inputs are ['x']" in refusal(dense[1], inputs="z=1x5")
+    assert "no layer 'z'" in refusal(dense[1], inputs="z=1x5")
     assert "no layer 'yy'; the nearest are ['y']" in refusal(dense[1], outputs="yy")
     assert "only serving_default" in refusal(dense[1], signatures="train")
 

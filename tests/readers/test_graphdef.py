@@ -141,6 +141,8 @@ def test_all_refusals_are_reported_together_and_only_if_needed(tmp_path):
         ([node("y", "Neg", "x:1", T=FLOAT)], "Neg at 'y': it reads output 1 of 'x'"),
         ([node("y", "Neg", "x", "x", T=FLOAT)], "Neg at 'y': it has 2 inputs"),
         ([node("y", "Squeeze", "x", squeeze_dims="list { i: 0 f: 1 }")], "values of several kinds"),
+        ([node("y", "OneHot", "x", "x", "x", "x", axis="i: -2147483648")], "its axis is -2147483648"),
+        ([node("y", "Complex", "x", "x", Tout="type: DT_INT32")], "its result cannot be int32"),
         ([node("y", "If")], "If at 'y': it has 0 inputs, but takes 1"),
         ([node("y", "Neg", "x"), node("y", "Abs", "x")], "two nodes are named 'y'"),
         ([node("y", "MatMul", "x", "x", T=FLOAT)], "MatMul at 'y'"),

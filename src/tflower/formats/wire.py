@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterable, Iterator, Sequence
 from mmap import mmap
+
+import numpy as np
 
 from tflower.errors import InvalidModel
 from tflower.ir import Tensor
@@ -37,7 +38,8 @@ def integer(field: int, value: int) -> bytes:
 
 
 def real(field: int, value: float) -> bytes:
-    return varint(field << 3 | _FIXED32) + struct.pack("<f", value)
+    with np.errstate(over="ignore"):  # what is too large for 32 bits is infinite, as in protobuf
+        return varint(field << 3 | _FIXED32) + np.array(value, "<f4").tobytes()
 
 
 def delimited(field: int, data: bytes) -> bytes:

@@ -72,6 +72,8 @@ def Where(input: Value) -> Type:
 
 @composite
 def OneHot(indices: Other, depth: Index, on_value: Value, off_value: Value, *, axis: int = -1) -> Value:
+    if axis != -1 and not 0 <= axis <= indices.rank:
+        raise InvalidModel(f"its axis is {axis}, but its indices have rank {indices.rank}")
     wide = dtypes.int64 if indices.dtype is dtypes.int64 else dtypes.int32
     classes = tf.cast(tf.Range(const(0), depth, 1), wide)
     if axis != -1:

@@ -283,6 +283,7 @@ class Layer:
         if body.autocast and self.config.get("autocast", True):
             arguments, keywords = map_leaves(self._autocast, (arguments, keywords))
         self.requests = []
+        body.check_flags(self.options)
         results = body.function(self, *arguments, **keywords, **self.options)
         self.check_all_weights_used()
         if body.keeps_mask and isinstance(results, Value):

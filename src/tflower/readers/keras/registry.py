@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from tflower.errors import InvalidModel
 from tflower.ir.schema import keywords
 from tflower.readers.keras.config import Spec, class_of
 
@@ -49,6 +50,12 @@ class Body(NamedTuple):
     def needed(self) -> list[str]:
         """The options that have no default."""
         return [name for name in keywords(self.function) if name not in (self.function.__kwdefaults__ or ())]
+
+    def check_flags(self, options: dict[str, Any]) -> None:
+        """Those annotated as `bool` go straight into attributes, where nothing else would look at them."""
+        for name, value in options.items():
+            if self.function.__annotations__.get(name) == "bool" and value not in (True, False, None):
+                raise InvalidModel(f"its option {name} must be true or false")
 
 
 BUILT_IN: dict[str, Body] = {}
