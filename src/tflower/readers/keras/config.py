@@ -33,7 +33,8 @@ class Ref:
 
 def parse(text: str | bytes, path: str) -> Spec:
     try:
-        spec = json.loads(text, object_hook=_decoded)
+        with np.errstate(all="ignore"):  # a number too large for its tensor is infinite
+            spec = json.loads(text, object_hook=_decoded)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InvalidModel(f"the configuration in {path} is not valid JSON: {error}") from error
     except RecursionError:
