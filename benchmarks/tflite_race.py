@@ -34,6 +34,8 @@ FLOOR = "import numpy, shutil, sys; shutil.copyfile(*sys.argv[1:])"
 
 def measure(model, scratch, rounds):
     ours, theirs = scratch / "ours.tflite", scratch / "theirs.tflite"
+    for path in filter(Path.is_file, model.rglob("*")):
+        path.read_bytes()  # or whichever converter ran first would wait for the disk
     our_cost, floor, their_cost = race(
         [
             [TFLOWER, "convert", model, "-o", ours],

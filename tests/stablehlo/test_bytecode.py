@@ -52,3 +52,9 @@ def test_a_truncated_file_is_named(files, kept, tmp_path):
     (tmp_path / "cut.mlirbc").write_bytes(files[1].read_bytes()[:kept])
     with pytest.raises(InvalidModel, match=r"cut\.mlirbc is truncated"):
         tflower.load(tmp_path / "cut.mlirbc")
+
+
+def test_jaxlib_is_not_waited_for_without_end(files, monkeypatch):
+    monkeypatch.setattr(stablehlo, "_PATIENCE", 0)
+    with pytest.raises(InvalidModel, match="had not read it after 0 s"):
+        tflower.load(files[1])

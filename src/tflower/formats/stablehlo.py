@@ -12,6 +12,7 @@ from tflower.errors import MALFORMED, InvalidModel, MissingExtra
 from tflower.formats.mlir_bytecode import MAGIC, StandIn, without_weights
 
 VERSION = "1.8.0"  # later releases all read it, and a fixed one gives the same bytes
+_PATIENCE, _SLOWEST_RATE = 10, 200_000  # seconds, and then bytes a second
 _LONGEST_MESSAGE = 1000  # characters; jaxlib quotes whole constants
 
 
@@ -36,7 +37,7 @@ def serialized(text: str) -> bytes:
 def text_of(data: bytes | memoryview, source: str) -> tuple[str, dict[StandIn, int]]:
     """Bytecode as text that has stand-ins for its weights, and the offset in `data` that each stands for.
 
-    jaxlib can crash on a damaged file, so it gets a process of its own.
+    jaxlib can crash or spin on a damaged file, so it gets a process of its own.
     """
     import subprocess
     from importlib.util import find_spec
@@ -49,7 +50,11 @@ def text_of(data: bytes | memoryview, source: str) -> tuple[str, dict[StandIn, i
         program, offsets = bytes(data), {}  # for jaxlib to judge
     command = [sys.executable, "-P", "-c", f"from {__name__} import _print_as_text; _print_as_text()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    done = subprocess.run(command, input=program, capture_output=True, env=environment)
+    seconds = _PATIENCE + len(program) // _SLOWEST_RATE
+    try:
+        done = subprocess.run(command, input=program, capture_output=True, env=environment, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise InvalidModel(f"{source} is corrupt: jaxlib had not read it after {seconds} s") from None
     if done.returncode:
         raise InvalidModel(f"{source} is truncated, corrupt, or StableHLO of a later version than this jaxlib reads")
     return done.stdout.decode(errors="replace"), offsets

@@ -128,8 +128,8 @@ def as_array(value: Any, dtype: DType | None) -> Array:
             if not isinstance(item, bytes):
                 raise InvalidModel(f"a tensor holds numbers or strings, and is given a {type(item).__name__}")
         return np.array(items, object).reshape(array.shape)
-    if dtype is dtypes.string and array.size:
-        raise InvalidModel("it takes numbers, but is given strings")
+    if dtype is not None and (dtype is dtypes.string or dtype.is_handle) and array.dtype != object and array.size:
+        raise InvalidModel(f"it takes numbers, but is given {dtype.kind}s")
     if array.dtype.kind == "i" and dtype in (None, dtypes.int32) and not isinstance(value, np.ndarray | np.generic):
         narrow = array.astype(np.int32)
         if narrow.tolist() != array.tolist():

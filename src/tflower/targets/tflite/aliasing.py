@@ -31,7 +31,8 @@ def copy_endangered(module: Module) -> None:
 
 
 def _readers(value: Value) -> int:
-    return sum(value.uses.values())
+    """Any number above 1 stands for several, which may be thousands."""
+    return len(value.uses) if len(value.uses) > 1 else sum(value.uses.values())
 
 
 def _is_endangered(operand: Value, op: Op) -> bool:
