@@ -196,9 +196,17 @@ ROWS = {
         onnx="-scatter_update",
         refusal="bad_indices_policy",
     ),
+    "logarithms": Row(
+        lambda x: [tf.math.log(tf.sigmoid(x - 30)), tf.math.log(abs(x) + 1)], onnx="log_of_sigmoid -log_of_sigmoid"
+    ),
+    "float16 products": Row(
+        lambda x: [tf.transpose(x, order) @ x for order in ([1, 2, 0], [0, 2, 1])],
+        noise(2, 2, 2, dtype="float16"),
+        onnx="widen_transposed_product -widen_transposed_product",
+    ),
     "box update": Row(
         lambda x: dialect.XlaDynamicUpdateSlice(x, weights(2, 2), [3, 1]),
-        onnx="update_by_scatter",
+        onnx="update_slice",
         stablehlo="update_slice",
         graphdef="update_box",
         in_dialect=True,

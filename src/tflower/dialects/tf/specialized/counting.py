@@ -79,5 +79,6 @@ def _inner_edges(value_range: Array, count: int, dtype: DType) -> Array:
     low, high = value_range.tolist()
     step, bins = high / count - low / count, np.arange(1, count)[None]
     edges = (bins * step).astype(dtype.numpy)
-    least: Array = np.where(edges.astype(np.float64) / step < bins, np.nextafter(edges, np.inf), edges)
+    with np.errstate(all="ignore"):  # the range may be infinite
+        least: Array = np.where(edges.astype(np.float64) / step < bins, np.nextafter(edges, np.inf), edges)
     return least

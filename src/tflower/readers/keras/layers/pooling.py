@@ -70,8 +70,8 @@ def global_pooling(layer: Layer, x: Value, *, data_format: str | None = None, ke
     first = is_channels_first(data_format)
     axes = list(range(1 + first, x.rank - 1 + first))
     if "Max" in layer.kind:
-        return tf.Max(x, axes, keep_dims=keepdims)
+        return tf.Max(x, axes, keep_dims=bool(keepdims))
     if layer.mask is None or x.rank != 3:
-        return tf.Mean(x, axes, keep_dims=keepdims)
+        return tf.Mean(x, axes, keep_dims=bool(keepdims))
     counted = tf.ExpandDims(tf.cast(layer.mask, x.dtype), 1 if first else 2)
-    return tf.Sum(x * counted, axes, keep_dims=keepdims) / tf.Sum(counted, axes, keep_dims=keepdims)
+    return tf.Sum(x * counted, axes, keep_dims=bool(keepdims)) / tf.Sum(counted, axes, keep_dims=keepdims)
