@@ -196,13 +196,13 @@ ROWS = {
         onnx="-scatter_update",
         refusal="bad_indices_policy",
     ),
-    "logarithms": Row(
-        lambda x: [tf.math.log(tf.sigmoid(x - 30)), tf.math.log(abs(x) + 1)], onnx="log_of_sigmoid -log_of_sigmoid"
+    "logarithm of a sigmoid": Row(lambda x: tf.math.log(tf.sigmoid(x - 30)), onnx="log_of_sigmoid"),
+    "plain logarithm": Row(lambda x: tf.math.log(abs(x) + 1), onnx="-log_of_sigmoid"),
+    "float16 product, batch moved": Row(
+        lambda x: tf.transpose(x, [1, 2, 0]) @ x, noise(2, 2, 2, dtype="float16"), onnx="widen_transposed_product"
     ),
-    "float16 products": Row(
-        lambda x: [tf.transpose(x, order) @ x for order in ([1, 2, 0], [0, 2, 1])],
-        noise(2, 2, 2, dtype="float16"),
-        onnx="widen_transposed_product -widen_transposed_product",
+    "float16 product, batch kept": Row(
+        lambda x: tf.transpose(x, [0, 2, 1]) @ x, noise(2, 2, 2, dtype="float16"), onnx="-widen_transposed_product"
     ),
     "box update": Row(
         lambda x: dialect.XlaDynamicUpdateSlice(x, weights(2, 2), [3, 1]),

@@ -67,11 +67,12 @@ def adaptive_pooling(layer: Layer, x: Value, *, output_size: Any, data_format: s
 
 @built_in(*each_rank("GlobalMaxPooling#", "GlobalMaxPool#", "GlobalAveragePooling#", "GlobalAvgPool#"))
 def global_pooling(layer: Layer, x: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
+    keepdims = bool(keepdims)  # Keras takes null for false
     first = is_channels_first(data_format)
     axes = list(range(1 + first, x.rank - 1 + first))
     if "Max" in layer.kind:
-        return tf.Max(x, axes, keep_dims=bool(keepdims))
+        return tf.Max(x, axes, keep_dims=keepdims)
     if layer.mask is None or x.rank != 3:
-        return tf.Mean(x, axes, keep_dims=bool(keepdims))
+        return tf.Mean(x, axes, keep_dims=keepdims)
     counted = tf.ExpandDims(tf.cast(layer.mask, x.dtype), 1 if first else 2)
-    return tf.Sum(x * counted, axes, keep_dims=bool(keepdims)) / tf.Sum(counted, axes, keep_dims=keepdims)
+    return tf.Sum(x * counted, axes, keep_dims=keepdims) / tf.Sum(counted, axes, keep_dims=keepdims)
