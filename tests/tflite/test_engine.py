@@ -8,7 +8,7 @@ from tests.tflite.files import converted, written
 from tflower.dialects import tf, tfl
 from tflower.engines.litert import open_file
 from tflower.errors import TflowerError
-from tflower.ir import Type, dtypes
+from tflower.ir import Builder, PartialShape, Type, const, dtypes
 from tflower.ir.dtypes import QuantizedType
 
 
@@ -68,3 +68,29 @@ def test_a_truncated_file(kept, tmp_path):
     (tmp_path / "cut.tflite").write_bytes(converted(module_of(tf.Tanh, [1]), tmp_path).data[:kept])
     with pytest.raises(TflowerError, match=r"cut\.tflite"):
         open_file(str(tmp_path / "cut.tflite"))
+
+
+def counter(build, *shapes, dtype=dtypes.float32):
+    """A module of `build(handle, *inputs)`, where `handle` is a variable that starts at 0."""
+
+    def handle():
+        return tf.VarHandleOp(dtype=dtypes.float32, shape=PartialShape(()), shared_name="total")
+
+    module = module_of(lambda *inputs: build(handle(), *inputs), *shapes, dtype=dtype)
+    initializer = module.add_initializer()
+    with Builder(initializer.body):
+        tf.AssignVariableOp(handle(), const(0.0))
+    initializer.finish([])
+    return module
+
+
+def test_trace_leaves_out_handles(tmp_path):
+    def build(total, x):
+        total.name = "handle"
+        new = tf.ReadVariableOp(total, dtype=dtypes.float32) + x
+        new.name = "new"
+        tf.AssignVariableOp(total, new)
+        return -new
+
+    traced = open_file(converted(counter(build, []), tmp_path).path).trace("main", {"in0": np.array(2, "f")})
+    assert traced["new"] == 2 and all(array.dtype == np.float32 for array in traced.values())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tflower.engines import Feed
 from tflower.errors import TflowerError
-from tflower.formats.tflite_file import Signature, TfliteFile
+from tflower.formats.tflite_file import Signature, Subgraph, TfliteFile
 from tflower.ir import Array
 from tflower.options import Sizes
 
 _stderr_lock = threading.Lock()
+_HANDLES = ("resource", "variant")
 _SIZE_CHECK = "POW does not support negative value"  # the only integer POW in tflower's files checks sizes
 _TOO_SMALL = f"a tensor is smaller than the window of a layer, or else an exponent is negative ({_SIZE_CHECK})"
 
@@ -37,8 +39,7 @@ class LiteRtEngine:
 
     def input_sizes(self, signature: str) -> dict[str, Sizes | None]:
         found = self.signatures[signature]
-        tensors = TfliteFile(self._path).subgraphs[found.subgraph].tensors
-        return {name: tensors[index].sizes or None for name, index in found.inputs.items()}
+        return {name: self._tensors[found.subgraph][index] or None for name, index in found.inputs.items()}
 
     def run(self, signature: str, feed: Feed) -> dict[str, Array]:
         found = self.signatures[signature]
@@ -51,7 +52,19 @@ class LiteRtEngine:
             self._tracer = _Runtime(self._path, fast_kernels=False, experimental_preserve_all_tensors=True)
         found = self.signatures[signature]
         self._tracer.invoke(found, feed)
-        return self._tracer.inner_tensors(found.subgraph)
+        return self._tracer.inner_tensors(found.subgraph, self._tensors[found.subgraph])
+
+    @cached_property
+    def _tensors(self) -> list[dict[int, Sizes]]:
+        return [_readable_tensors(subgraph) for subgraph in TfliteFile(self._path).subgraphs]
+
+
+def _readable_tensors(subgraph: Subgraph) -> dict[int, Sizes]:
+    """The sizes, by index, of the tensors that hold values after a run. The binding crashes on reading a handle."""
+    written = {index for operator in subgraph.operators for index in operator.outputs}
+    written |= {index for index, tensor in enumerate(subgraph.tensors) if tensor.span[1] and tensor.sparsity is None}
+    written = {index for index in written if subgraph.tensors[index].type not in _HANDLES}
+    return {index: subgraph.tensors[index].sizes for index in sorted({*subgraph.inputs, *written})}
 
 
 class _Runtime:
@@ -88,13 +101,13 @@ class _Runtime:
                 return np.empty(shape, object if dtype.kind == "S" else dtype)
             return np.asarray(self._binding.GetTensor(index, subgraph))
 
-    def inner_tensors(self, subgraph: int) -> dict[str, Array]:
+    def inner_tensors(self, subgraph: int, indices: Iterable[int]) -> dict[str, Array]:
         found = {}
-        for index in range(self._binding.NumTensors(subgraph)):
+        for index in indices:
             try:
                 name, array = self._binding.TensorName(index, subgraph), self.read(index, subgraph)
             except (TflowerError, ValueError):
-                continue  # a kernel's scratch space, or a resource
+                continue  # it has no memory, or a type that NumPy lacks
             scales, zero_points, axis, *_ = self._binding.TensorQuantizationParameters(index, subgraph)
             if scales.size and scales.size == zero_points.size and array.dtype.kind in "iu":
                 along = [-1 if each == axis and scales.size > 1 else 1 for each in range(array.ndim)]
