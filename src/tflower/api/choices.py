@@ -8,7 +8,7 @@ from tflower import pipeline, targets
 from tflower.api.model import Model, refuse_to_overwrite_model
 from tflower.engines.feeds import FeedLike
 from tflower.errors import UsageError
-from tflower.files import StrPath, refuse_to_overwrite
+from tflower.files import StrPath, refuse_to_overwrite, refuse_to_replace
 from tflower.options import ConvertOptions
 
 _PROFILES = ("default", "micro", "gpu")
@@ -71,3 +71,9 @@ def refuse_data_loss(
         refuse_to_overwrite_model(output, source.path)
         refuse_to_overwrite(output, inputs, "one of the inputs")
     refuse_to_overwrite(path, [report], "the report too")
+    if options.to == "c":
+        from tflower.targets import c
+
+        if header := c.header_beside(path):
+            refuse_to_overwrite(header, [report], "the report too")
+            refuse_to_replace(header, c.header.is_own)

@@ -6,6 +6,7 @@ import os
 import re
 from typing import TextIO
 
+from tflower.files import companion
 from tflower.formats import micro_arena
 from tflower.formats.tflite_file import TfliteFile
 from tflower.ir import Module
@@ -24,13 +25,12 @@ def write(module: Module, draft: str, path: str, options: ConvertOptions) -> lis
     arena = micro_arena.measure(TfliteFile(draft)).size
     with open(draft, "rb") as binary:
         data = binary.read()
-    stem, suffix = os.path.splitext(path)
+    stem, beside = os.path.splitext(path)[0], header_beside(path)
     symbol = _identifier(os.path.basename(stem))
     array = f"{symbol.upper()}_ALIGNED const unsigned char {symbol}_data[{symbol.upper()}_SIZE]"
-    is_alone = suffix.lower() == ".h"
     opening, closing = header.opening(module, symbol, len(data), arena), header.closing(module, symbol)
     with open(draft, "w", encoding="ascii", newline="\n") as file:
-        if is_alone:
+        if beside is None:
             file.write(opening + array.replace("const", "static const", 1))
             _write_elements(file, data)
             file.write(closing)
@@ -39,10 +39,15 @@ def write(module: Module, draft: str, path: str, options: ConvertOptions) -> lis
         file.write(header.BANNER + header.alignment(symbol) + f"#define {symbol.upper()}_SIZE {len(data)}\n\n")
         file.write(f'#ifdef __cplusplus\nextern "C"\n#endif\n{array}')
         _write_elements(file, data)
-    beside = os.path.join(os.path.dirname(draft), os.path.basename(stem) + ".h")
-    with open(beside, "w", encoding="ascii", newline="\n") as file:
+    with open(companion(draft, os.path.basename(beside), header.is_own), "w", encoding="ascii", newline="\n") as file:
         file.write(opening + header.declaration(symbol) + closing)
     return [*notes, f"Its header is {stem}.h."]
+
+
+def header_beside(path: str) -> str | None:
+    """If `path` is a link, the header goes beside its target."""
+    stem, suffix = os.path.splitext(os.path.basename(path))
+    return None if suffix.lower() == ".h" else os.path.join(os.path.dirname(os.path.realpath(path)), f"{stem}.h")
 
 
 def _identifier(stem: str) -> str:

@@ -5,16 +5,23 @@ from __future__ import annotations
 import re
 
 from tflower.dialects import tfl
+from tflower.files import has_ends
 from tflower.ir import Module, Value
 from tflower.ir.dtypes import QuantizedType
 
 BANNER = "/* A model for TFLite Micro, written by tflower. */\n"
+_ENDING = "  return kTfLiteOk;\n}\n#endif\n\n#endif\n"
 _RESOLVER = "tensorflow/lite/micro/micro_mutable_op_resolver.h"
 # The resolver's methods are the operators' names in camel case, but for these.
 _METHODS = {
     "batch_matmul": "BatchMatMul", "cumsum": "CumSum", "padv2": "PadV2",
     "unidirectional_sequence_lstm": "UnidirectionalSequenceLSTM",
 }  # fmt: skip
+
+
+def is_own(path: str) -> bool:
+    """Not if the user has since added to either end."""
+    return has_ends(path, f"{BANNER}#ifndef ".encode(), _ENDING.encode())
 
 
 def alignment(symbol: str) -> str:
@@ -71,5 +78,5 @@ def closing(module: Module, symbol: str) -> str:
         f"using {symbol}_resolver = tflite::MicroMutableOpResolver<{max(len(calls), 1)}>;\n",
         f"inline TfLiteStatus {symbol}_add_ops({symbol}_resolver& resolver) {{",
         *[f"  if (resolver.{call}() != kTfLiteOk) return kTfLiteError;" for call in calls],
-        "  return kTfLiteOk;\n}\n#endif\n\n#endif\n",
+        _ENDING,
     ])  # fmt: skip

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import mmap
 import os
 from collections.abc import Sequence
 
-from tflower.errors import TflowerError
+from tflower.errors import MALFORMED, InvalidModel, TflowerError
+from tflower.files import companion, has_ends
 from tflower.formats import onnx, wire
 from tflower.ir import Block, Dim, Function, Op, Tensor, Type, Value, dtypes
 from tflower.passes.state import state_of
@@ -18,6 +20,7 @@ _INLINE_BYTES = 1024  # smaller constants are read at once and stay in the graph
 _MAPPED_BYTES = 1 << 20  # external tensors of this size start where any system can map them
 _MAPPING_ALIGNMENT = 1 << 16  # that of Windows
 _VECTOR_ALIGNMENT = 64
+_DATA_ENDING = b"Weights of an ONNX model, written by tflower."
 _ML_OPSET = 3
 _MOST_NESTED = 30  # subgraphs; protobuf parsers stop at 100 messages, and each level takes 3
 
@@ -35,12 +38,13 @@ def write(function: Function, keys: Sequence[str], draft: str, opset: int) -> li
         write_pieces(draft, model)
         return notes
     location = f"{os.path.basename(draft)}.data"
+    beside = companion(draft, location, _is_own_data)
     references, data = _external(encoder.weights, location)
     model = onnx.model([graph, *references], opsets, metadata)
     if wire.size_of(model) > wire.LARGEST_MESSAGE:
         raise TflowerError("the model's graph and strings take over 2 GB, which is the limit of an ONNX file")
     write_pieces(draft, model)
-    write_pieces(os.path.join(os.path.dirname(draft), location), data)
+    write_pieces(beside, [*data, _DATA_ENDING])
     return [*notes, f"Its weights take over 2 GB, so they are in {location}, which must stay beside it."]
 
 
@@ -52,6 +56,24 @@ def _external(weights: Sequence[tuple[str, Tensor]], location: str) -> tuple[lis
         data += [bytes(gap), tensor]
         offset += gap + tensor.nbytes
     return references, data
+
+
+def _is_own_data(path: str) -> bool:
+    return has_ends(path, b"", _DATA_ENDING) or _is_unmarked_data(path)
+
+
+def _is_unmarked_data(path: str) -> bool:
+    """Files from before that ending are known by our model beside them, whose last tensor ends where they do."""
+    try:
+        with open(path.removesuffix(".data"), "rb") as file:
+            model = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        (producer,), (graph,) = wire.delimited_fields(model, 2), wire.delimited_fields(model, 7)
+        *_, last = wire.delimited_fields(graph, 5)
+        location, offset, length = (bytes(*wire.delimited_fields(e, 2)) for e in wire.delimited_fields(last, 13))
+        found = bytes(producer), location.decode(), int(offset) + int(length)
+    except (InvalidModel, *MALFORMED):
+        return False
+    return found == (b"tflower", os.path.basename(path), os.path.getsize(path))
 
 
 def _notes(function: Function, next_state: dict[str, str]) -> list[str]:
