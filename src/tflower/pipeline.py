@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tflower import engines, passes, progress, readers, targets
@@ -126,7 +126,9 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
         return targets.named(options.to).lower(module, options)
 
 
-def compile_to(module: Module, draft: str, path: str, options: ConvertOptions) -> list[str]:
+def compile_to(
+    module: Module, draft: str, path: str, options: ConvertOptions, instrument: Callable[[Module], None] | None = None
+) -> list[str]:
     """Turn `module`, in place, into the target's ops and write it. Returns notes for the user."""
     target, options = targets.named(options.to), options.resolved()
     if options.quantizes:
@@ -149,6 +151,8 @@ def compile_to(module: Module, draft: str, path: str, options: ConvertOptions) -
     if problems := lower(module, options):
         raise UnsupportedModel(f"convert this model to {options.to}", problems)
     notes += quantize.apply(module, options) if options.quantizes else []
+    if instrument is not None:
+        instrument(module)
     return notes + target.write(module, draft, path, options)
 
 
@@ -166,13 +170,15 @@ def start_engine(module: Module, name: str, devices: int = 1) -> engines.Engine:
     import tempfile
     import weakref
 
+    from tflower.engines.instrumenting import add_state_signatures
+
     target = next(target for target, runtime in RUNTIMES.items() if runtime == name)
     folder = tempfile.mkdtemp(prefix="tflower-")
     path = os.path.join(folder, "model" + next(suffix for suffix, each in SUFFIXES.items() if each == target))
     try:
         with open(path, "xb"):
             pass
-        compile_to(module.copy(), path, path, ConvertOptions(to=target))
+        compile_to(module.copy(), path, path, ConvertOptions(to=target), add_state_signatures)
         engine = engines.opened(name, path)
     except BaseException:
         shutil.rmtree(folder)

@@ -6,7 +6,7 @@ import pytest
 
 from tflower.errors import TflowerError
 from tflower.formats.tensorflow import serving_pb2 as api
-from tflower.ir import Type, dtypes
+from tflower.ir import Type, cancellation, dtypes
 from tflower.serve.batching import Lane
 from tflower.serve.metrics import Metrics
 from tflower.serve.settings import Settings
@@ -79,6 +79,29 @@ def test_a_call_that_was_given_up_does_not_run():
     bench.ask(1, (5, 2)).cancel()
     bench.ask(2)
     assert bench.finish() == [(1, 2)]
+
+
+def test_a_call_that_was_given_up_leaves_the_queue():
+    bench = Bench(max_queue=1)
+    bench.ask(1).cancel()
+    answer = bench.ask(2)
+    bench.finish()
+    assert answer.result(0)["z"][0, 0] == 2
+
+
+@pytest.mark.parametrize("leaving", [1, 2])
+def test_a_batch_stops_once_all_its_callers_have_gone(leaving):
+    def run(feed):
+        for answer in answers[:leaving]:
+            answer.cancel()
+        cancellation.check()
+        return bench.add(feed)
+
+    bench = Bench()
+    bench.signature = bench.signature._replace(run=run)
+    answers = [bench.ask(1), bench.ask(2)]
+    assert bench.finish() == [(2, 2)] * (2 - leaving)
+    assert [answer.result(0)["z"][0, 0] for answer in answers[leaving:]] == [2] * (2 - leaving)
 
 
 @pytest.mark.parametrize("limit", [{"max_queue": 2}, {"max_tensor_bytes": 16}])

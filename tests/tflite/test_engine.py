@@ -5,6 +5,7 @@ import pytest
 from tests.ops.table import noise
 from tests.programs import module_of
 from tests.tflite.files import converted, written
+from tflower import pipeline
 from tflower.dialects import tf, tfl
 from tflower.engines.litert import open_file
 from tflower.errors import TflowerError
@@ -94,3 +95,44 @@ def test_trace_leaves_out_handles(tmp_path):
 
     traced = open_file(converted(counter(build, []), tmp_path).path).trace("main", {"in0": np.array(2, "f")})
     assert traced["new"] == 2 and all(array.dtype == np.float32 for array in traced.values())
+
+
+def test_errors_neither_repeat_nor_pile_up_and_variables_stay(monkeypatch):
+    def build(total, i):
+        new = tf.ReadVariableOp(total, dtype=dtypes.float32) + tf.GatherV2([4.0, 5.0], i, 0)
+        tf.AssignVariableOp(total, new)
+        return new
+
+    monkeypatch.setattr("tflower.engines.litert._MOST_ERROR_TEXT", 300)
+    engine, messages = pipeline.start_engine(counter(build, [], dtype=dtypes.int32), "litert"), set()
+    assert list(engine.signatures) == ["main"]
+    for call in range(1, 30):
+        with pytest.raises(TflowerError) as caught:
+            engine.run("main", {"in0": np.array(2, "i")})
+        messages.add(str(caught.value))
+        assert engine.run("main", {"in0": np.array(1, "i")})["out0"] == 5 * call
+        assert len(engine._runtime.errors) <= 300
+    assert len(messages) == 1
+
+
+def test_an_engine_is_replaced_though_its_file_is_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr("tflower.engines.litert._MOST_ERROR_TEXT", 0)
+    monkeypatch.setattr("tflower.engines.litert._MOST_READ_BYTES", 0)
+    engine = open_file(converted(module_of(lambda i: tf.GatherV2([4, 5], i, 0), [], dtype=dtypes.int32), tmp_path).path)
+    (tmp_path / "model.tflite").unlink()
+    with pytest.raises(TflowerError, match="out of"):
+        engine.run("main", {"in0": np.array(2, "i")})
+    assert engine.run("main", {"in0": np.array(1, "i")})["out0"] == 5 and not engine._runtime.errors
+
+
+def test_a_call_that_fails_at_a_new_shape_does_not_spoil_the_next(tmp_path):
+    def build(at, size):
+        scattered = tfl.scatter_nd(at, const([7]), size, types=[Type.of(dtypes.int32, [None])])
+        return tfl.neg(scattered, types=[scattered.type])
+
+    file = written(module_of(build, [1, 1], [1], dtype=dtypes.int32), tmp_path)
+    engine = open_file(file.path)
+    assert engine.run("main", {"in0": np.int32([[1]]), "in1": np.int32([2])})["out0"].tolist() == [0, -7]
+    with pytest.raises(TflowerError):
+        engine.run("main", {"in0": np.int32([[9]]), "in1": np.int32([3])})
+    assert engine.run("main", {"in0": np.int32([[1]]), "in1": np.int32([3])})["out0"].tolist() == [0, -7, 0]

@@ -79,7 +79,7 @@ def _settings(flags: Namespace) -> Settings:
         max_body_bytes=flags.max_body_bytes,
         max_tensor_bytes=flags.max_tensor_bytes,
         max_queue=flags.max_queue,
-        receive_seconds=flags.rest_api_timeout_in_ms / 1000,
+        rest_seconds=flags.rest_api_timeout_in_ms / 1000,
         poll_seconds=flags.file_system_poll_wait_seconds,
         config_poll_seconds=flags.model_config_file_poll_wait_seconds,
     )
@@ -134,7 +134,7 @@ def _parser() -> ArgumentParser:
     add("--model_base_path", metavar="DIR", help="instead of MODEL_DIR")
     add("--model_config_file", metavar="FILE", help="several models, version policies and labels")
     add("--rest_api_port", type=port, metavar="N", help="with this, --port is gRPC's")
-    timeout, summary = round(_USUAL.receive_seconds * 1000), "for a request to arrive; default: %(default)s"
+    timeout, summary = round(_USUAL.rest_seconds * 1000), "to send a request, and to answer it; default: %(default)s"
     add("--rest_api_timeout_in_ms", type=size, default=timeout, metavar="N", help=summary)
     add("--file_system_poll_wait_seconds", type=_seconds, default=_USUAL.poll_seconds, metavar="S", help="0: never")
     add("--model_config_file_poll_wait_seconds", type=_seconds, default=0, metavar="S", help="default: never")

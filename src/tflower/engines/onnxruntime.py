@@ -45,6 +45,12 @@ class OnnxRuntimeEngine:
             self.signatures: list[str] | None = json.loads(metadata.get(onnx.SIGNATURES_KEY, "null"))
             self._next_state: dict[str, str] = dict(json.loads(metadata.get(onnx.STATE_KEY, "{}")))
         self._state: dict[str, Array] = {}
+        self._run_options = onnxruntime.RunOptions()
+        self._run_options.log_severity_level = _FATAL_ONLY
+
+    def stop_loops(self, on: bool) -> None:
+        """From any thread."""
+        self._run_options.terminate = on
 
     def input_sizes(self, signature: str) -> dict[str, Sizes | None]:
         return {name: type.sizes for name, type in self.inputs.items()}
@@ -92,9 +98,9 @@ class OnnxRuntimeEngine:
             inputs = {name: _for_runtime(array) for name, array in {**feed, **self._state}.items()}
             if any(output.type == _BFLOAT16 for output in outputs):  # which `run` cannot return
                 values = {name: _as_ort_value(given) for name, given in inputs.items()}
-                arrays = [_as_array(value) for value in session.run_with_ort_values(None, values)]
+                arrays = [_as_array(value) for value in session.run_with_ort_values(None, values, self._run_options)]
             else:
-                arrays = session.run(None, inputs)
+                arrays = session.run(None, inputs, self._run_options)
         if others := [output for output in outputs if not output.type.startswith("tensor(")]:
             raise TflowerError(f"output {others[0].name!r} of {self._path} is a {others[0].type}, not a tensor")
         return {output.name: _from_runtime(array) for output, array in zip(outputs, arrays, strict=True)}

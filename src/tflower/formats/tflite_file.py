@@ -55,15 +55,18 @@ class Signature(NamedTuple):
     outputs: dict[str, int]
 
 
+def _mapped(path: str) -> bytes | mmap.mmap:
+    try:
+        with open(path, "rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.read(1) else b""
+    except OSError as error:
+        raise Unreadable(path, error) from error
+
+
 class TfliteFile:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, content: bytes | None = None) -> None:
         self.path = path
-        try:
-            with open(path, "rb") as file:
-                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.read(1) else b""
-        except OSError as error:
-            raise Unreadable(path, error) from error
-        self.source = Source(data, path, "a valid TFLite file")
+        self.source = Source(content or _mapped(path), path, "a valid TFLite file")
         self._model = self.source.root(schema.IDENTIFIER)
         if (version := self._model.number(0, "I")) != schema.SCHEMA_VERSION:
             raise self.source.corrupt(f"its schema is version {version}, not {schema.SCHEMA_VERSION}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflower.errors import MALFORMED, TflowerError, Unsupported
-from tflower.ir import dtypes
+from tflower.ir import cancellation, dtypes
 from tflower.ir.builder import Builder, const
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import Callback, as_list
@@ -40,7 +40,9 @@ class Session:
 
     def run(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
         """The results of a function's body, or of a region of the op that is being evaluated."""
-        if block not in self._last_uses:
+        if block in self._last_uses:  # it has run before, so this is a loop
+            cancellation.check()
+        else:
             self._last_uses[block] = _last_uses(block)
         values, last_uses = self._values, self._last_uses[block]
         values.update(zip(block.arguments, arguments, strict=True))

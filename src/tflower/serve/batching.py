@@ -2,6 +2,8 @@
 
 Nothing waits for a batch to fill: a worker that comes free takes what is there. So a lone request is never delayed,
 and batches grow with the load.
+
+A caller gives up by cancelling its answer, which stays pending until it is known, so that this is always possible.
 """
 
 from __future__ import annotations
@@ -9,7 +11,8 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Hashable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +20,7 @@ import numpy as np
 from tflower.engines import Feed
 from tflower.formats.tensorflow import serving_pb2 as api
 from tflower.ir import Array
+from tflower.ir.cancellation import Cancellation, Cancelled, check
 from tflower.serve.memory import Litter
 from tflower.serve.metrics import Metrics
 from tflower.serve.settings import Settings
@@ -51,6 +55,7 @@ class Lane:
         self._lock = threading.Lock()
         self._waiting: deque[_Call] = deque()
         self._waiting_bytes = 0
+        self._running: dict[Cancellation, list[_Call]] = {}
         self._litter = Litter()
 
     def submit(self, signature: Signature, feed: Feed) -> Future[dict[str, Array]]:
@@ -67,16 +72,29 @@ class Lane:
             if self._free:
                 self._free -= 1
                 self._pool.submit(self._work)
+        call.answer.add_done_callback(self._drop)
         return call.answer
+
+    def _drop(self, answer: Future[dict[str, Array]]) -> None:
+        """If its caller gave up, a call leaves the queue. A run stops once all its callers have."""
+        if not answer.cancelled():
+            return
+        with self._lock:
+            if (place := next((i for i, call in enumerate(self._waiting) if call.answer is answer), None)) is not None:
+                self._waiting_bytes -= self._waiting[place].nbytes
+                del self._waiting[place]
+                self._metrics.waiting.dec()
+            for cancellation, calls in self._running.items():
+                if all(call.answer.cancelled() for call in calls):
+                    cancellation.request()
 
     def _work(self) -> None:
         """One batch a turn, so that lanes share the pool fairly."""
         with self._lock:
-            taken = self._take()
-        if calls := [call for call in taken if call.answer.set_running_or_notify_cancel()]:
-            self._run(calls)
+            calls = self._take()
+        self._run(calls)
         # Tracebacks are cyclic, and so are the evaluator's traces, which keep strings.
-        self._litter.add(sum(call.nbytes for call in calls if call.answer.exception() or _has_text(call.feed)))
+        self._litter.add(sum(call.nbytes for call in calls if _has_failed(call) or _has_text(call.feed)))
         with self._lock:
             if self._waiting:
                 self._pool.submit(self._work)
@@ -105,18 +123,31 @@ class Lane:
 
     def _run(self, calls: list[_Call]) -> None:
         """A batch that fails is halved until the calls at fault are alone, so that the others get their answers."""
+        cancellation = Cancellation()
+        with self._lock:
+            if not (calls := [call for call in calls if not call.answer.cancelled()]):
+                return
+            self._running[cancellation] = calls
         try:
-            answers = _run_joined(calls) if len(calls) > 1 else [_run_in_pieces(calls[0])]
+            with cancellation:
+                answers = _run_joined(calls) if len(calls) > 1 else [_run_in_pieces(calls[0])]
+        except Cancelled:
+            return
         except Exception as error:
             if len(calls) == 1:
                 refusal = as_refusal(error)  # a copy of it holds none of the frames and their arrays
-                calls[0].answer.set_exception(Refusal(str(refusal), refusal.code))
+                with suppress(InvalidStateError):
+                    calls[0].answer.set_exception(Refusal(str(refusal), refusal.code))
                 return
         else:
             self._metrics.batches.observe(len(calls))
             for call, answer in zip(calls, answers, strict=True):
-                call.answer.set_result(answer)
+                with suppress(InvalidStateError):
+                    call.answer.set_result(answer)
             return
+        finally:
+            with self._lock:
+                del self._running[cancellation]
         self._run(calls[: len(calls) // 2])
         self._run(calls[len(calls) // 2 :])
 
@@ -136,10 +167,10 @@ def _run_in_pieces(call: _Call) -> dict[str, Array]:
     if call.rows <= 1 or call.nbytes <= _PIECE_BYTES:
         return call.signature.run(call.feed)
     step = max(_PIECE_BYTES * call.rows // call.nbytes, 1)
-    pieces = [
-        call.signature.run({name: array[start : start + step] for name, array in call.feed.items()})
-        for start in range(0, call.rows, step)
-    ]
+    pieces = []
+    for start in range(0, call.rows, step):
+        check()
+        pieces.append(call.signature.run({name: array[start : start + step] for name, array in call.feed.items()}))
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
@@ -155,6 +186,10 @@ def _rows(signature: Signature, feed: Feed) -> int:
 
 def _nbytes(array: Array) -> int:
     return array.nbytes + (sum(map(len, array.flat)) if array.dtype == object else 0)
+
+
+def _has_failed(call: _Call) -> bool:
+    return call.answer.cancelled() or call.answer.exception() is not None
 
 
 def _has_text(feed: Feed) -> bool:

@@ -1,14 +1,18 @@
-"""Limits on an HTTP connection that uvicorn lacks: the size of a request's head, and the time to send a request."""
+"""Limits on an HTTP connection that uvicorn lacks: the size of a request's head, and how long a request may take."""
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from tflower.formats.tensorflow import serving_pb2 as api
 from tflower.serve.json_tensors import dump
+from tflower.serve.status import Refusal
 
 _MOST_HEAD_BYTES = 64 << 10  # the request line and the headers
 
@@ -20,6 +24,7 @@ class Connection(HttpToolsProtocol):
         self._timer: asyncio.TimerHandle | None = None
         self._is_in_body = False
         self._head_bytes = 0
+        self._answering: asyncio.Timeout | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -27,7 +32,23 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._stop_timer()
+        if self._answering is not None and not self._answering.expired():
+            self._answering.reschedule(self.loop.time())
         super().connection_lost(error)
+
+    @asynccontextmanager
+    async def while_awaited(self) -> AsyncIterator[None]:
+        """Cancels the block when the client leaves or the time is up."""
+        try:
+            async with asyncio.timeout(0 if self.transport.is_closing() else self._seconds) as self._answering:
+                yield
+        except TimeoutError:
+            if self.transport.is_closing():
+                raise Refusal("the client left before its answer", api.CANCELLED) from None
+            fault = f"the answer was not ready within {self._seconds:g} s (--rest_api_timeout_in_ms)"
+            raise Refusal(fault, api.DEADLINE_EXCEEDED) from None
+        finally:
+            self._answering = None
 
     def data_received(self, data: bytes) -> None:
         """A head is only measured while it is unfinished, so one that arrives in a single read may be longer."""
@@ -42,6 +63,7 @@ class Connection(HttpToolsProtocol):
         fault = f"the request did not arrive within {self._seconds:g} s (--rest_api_timeout_in_ms)"
         self._timer = self.loop.call_later(self._seconds, self._refuse, HTTPStatus.REQUEST_TIMEOUT, fault)
         super().on_message_begin()
+        self.scope["state"]["connection"] = self
 
     def on_headers_complete(self) -> None:
         self._is_in_body, self._head_bytes = True, 0

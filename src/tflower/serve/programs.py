@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from importlib.util import find_spec
 from queue import LifoQueue
 from typing import Any
@@ -18,6 +19,7 @@ from tflower import pipeline
 from tflower.dialects import tf
 from tflower.engines import Engine, Feed, opened
 from tflower.engines.feeds import trial_feeds
+from tflower.engines.instrumenting import add_stop_checks
 from tflower.errors import TflowerError, Unsupported
 from tflower.ir import (
     Array,
@@ -31,6 +33,7 @@ from tflower.ir import (
     Session,
     Tensor,
     UnsupportedModel,
+    cancellation,
     effect_of,
     legalize,
 )
@@ -63,7 +66,7 @@ class Compiler:
     def program_for_any_shapes(self, function: Function) -> Program:
         """The evaluator goes by the arrays that it gets, as long as no composite has been expanded for the types."""
         stages = partition(function, lambda op: False)
-        return Program(function, stages, [("numpy", self._on_evaluator(stage.function)) for stage in stages])
+        return Program(function, stages, [("numpy", self._on_evaluator(s.function)) for s in stages], [])
 
     def program(self, function: Function) -> Program:
         """An op that every engine refuses moves to the evaluator, and the stages around it are tried again."""
@@ -83,7 +86,12 @@ class Compiler:
                 break
             is_whole = False
         steps = [each or ("numpy", self._on_evaluator(_expanded(s))) for s, each in zip(stages, found, strict=True)]
-        return Program(function, stages, steps)
+        return Program(function, stages, steps, self._changed_variables(function))
+
+    def _changed_variables(self, function: Function) -> list[tf.Variable]:
+        handles = [op for op in function.walk() if op.definition is tf.VarHandleOp]
+        changed = [op for op in handles if any(user.definition is not tf.ReadVariableOp for user in op.result.uses)]
+        return [self.resources.setdefault(op["shared_name"], tf.Variable(op["shared_name"])) for op in changed]
 
     def _on_evaluator(self, function: Function) -> Step:
         for op in function.walk():
@@ -105,14 +113,14 @@ class Compiler:
         culprits: list[Location] = []
         for name in self._engines:
             try:
-                copies = self._start(module.copy(), name)
+                copies = self._start(lowered := module.copy(), name)
             except UnsupportedModel as error:
                 culprits = culprits or [problem.location for problem in error.problems]
             except Unsupported:
                 continue
             else:
                 if _warms_up(copies, function):
-                    step = _pooled(copies, list(function.inputs))
+                    step = _pooled(copies, list(function.inputs), _has_loops(lowered))
                     return name, _taking_no_rows(step) if has_independent_rows(function) else step
         refused.update(culprits)
         return None
@@ -123,19 +131,24 @@ class Compiler:
             path = os.path.join(folder, f"{_KEY}.{_TARGETS[name]}")
             with open(path, "xb"):
                 pass
-            pipeline.compile_to(module, path, path, ConvertOptions(to=_TARGETS[name]))
+            pipeline.compile_to(module, path, path, ConvertOptions(to=_TARGETS[name]), add_stop_checks)
             copies = self._settings.workers if os.path.getsize(path) <= _COPIED_BYTES else 1
-            threads = max(self._settings.threads // copies, 1)
+            options = {"threads": max(self._settings.threads // copies, 1)}
+            if name == "litert":
+                options["stoppable"] = _has_loops(module)
             try:
-                return [opened(name, path, threads=threads) for _ in range(copies)]
+                return [opened(name, path, **options) for _ in range(copies)]
             except TflowerError as error:
                 raise Unsupported(str(error)) from error
 
 
 class Program:
-    """Call it from any thread."""
+    """Call it from any thread. A call that is cancelled leaves `variables` as it found them."""
 
-    def __init__(self, function: Function, stages: Sequence[Stage], steps: Sequence[tuple[str, Step]]) -> None:
+    def __init__(
+        self, function: Function, stages: list[Stage], steps: list[tuple[str, Step]], variables: list[tf.Variable]
+    ) -> None:
+        self._variables = variables
         self.engines = list(dict.fromkeys(name for name, _ in steps))
         # Places in a list stand for the values, which would keep the whole graph alive.
         values = [*function.body.arguments, *[value for stage in stages for value in stage.outputs]]
@@ -144,9 +157,14 @@ class Program:
         self._outputs = {name: places[value] for name, value in function.outputs.items()}
 
     def __call__(self, feed: Feed) -> dict[str, Array]:
-        values = list(feed.values())
-        for step, places in self._steps:
-            values += step([values[place] for place in places])
+        values, before = list(feed.values()), [variable.array for variable in self._variables]
+        try:
+            for step, places in self._steps:
+                values += step([values[place] for place in places])
+        except cancellation.Cancelled:
+            for variable, array in zip(self._variables, before, strict=True):
+                variable.array = array
+            raise
         return {name: values[place] for name, place in self._outputs.items()}
 
 
@@ -194,15 +212,21 @@ def _warms_up(copies: Sequence[Engine], function: Function) -> bool:
     return True
 
 
-def _pooled(copies: Sequence[Engine], names: Sequence[str]) -> Step:
-    idle: LifoQueue[Engine] = LifoQueue()
+def _has_loops(lowered: Module) -> bool:
+    """Lowering makes loops of its own, and each target has its own ops for them."""
+    return any(op.definition.short_name.lower() in ("while", "loop") for op in lowered.walk())
+
+
+def _pooled(copies: Sequence[Engine], names: Sequence[str], has_loops: bool) -> Step:
+    idle: LifoQueue[Any] = LifoQueue()
     for engine in copies:
         idle.put(engine)
 
     def run(arguments: Sequence[Array]) -> list[Array]:
         engine = idle.get()
         try:
-            return list(engine.run(_KEY, dict(zip(names, arguments, strict=True))).values())
+            with cancellation.stopped_by(engine.stop_loops) if has_loops else nullcontext():
+                return list(engine.run(_KEY, dict(zip(names, arguments, strict=True))).values())
         finally:
             idle.put(engine)
 

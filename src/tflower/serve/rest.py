@@ -27,7 +27,8 @@ _PATH = re.compile(
 )
 _HTTP_STATUS = {
     api.OK: 200, api.INVALID_ARGUMENT: 400, api.FAILED_PRECONDITION: 400, api.NOT_FOUND: 404,
-    api.RESOURCE_EXHAUSTED: 429, api.INTERNAL: 500, api.UNAVAILABLE: 503,
+    api.RESOURCE_EXHAUSTED: 429, api.INTERNAL: 500, api.UNAVAILABLE: 503, api.DEADLINE_EXCEEDED: 504,
+    api.CANCELLED: 499,
 }  # fmt: skip
 
 
@@ -91,18 +92,21 @@ async def _answer(models: Models, spec: api.ModelSpec, method: str, request: Req
         return json_tensors.dump(
             {"model_spec": _as_json(version.spec()) | {"version": str(version.number)}, "metadata": metadata}
         )
-    limit = models.settings.max_body_bytes
+    limit, connection = models.settings.max_body_bytes, request.state.connection
     if method == "predict":
         document = json_tensors.parse_prediction(await _body(request, limit))
         key, by_rows = document.get("signature_name", ""), "instances" in document
         signature = version.signature(key)
         given = json_tensors.read_inputs(document, signature, version.allowance())
         del document  # many times the size of its arrays, and the request may have to wait
-        return json_tensors.write_outputs(await version.run(key, given), signature.outputs, by_rows)
+        async with connection.while_awaited():
+            outputs = await version.run(key, given)
+        return json_tensors.write_outputs(outputs, signature.outputs, by_rows)
     examples = json_tensors.read_examples(json_tensors.parse(await _body(request, limit)))
-    if method == "regress":
-        return json_tensors.dump({"results": json_tensors.plain("", await version.regress(*examples))})
-    rows = await version.classify(*examples)
+    async with connection.while_awaited():
+        if method == "regress":
+            return json_tensors.dump({"results": json_tensors.plain("", await version.regress(*examples))})
+        rows = await version.classify(*examples)
     return json_tensors.dump({"results": [[(label, _score(score)) for label, score in row] for row in rows]})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -82,7 +83,11 @@ def server(models: Models) -> Any:
                 reply = (await answer(models, request)).SerializeToString()
             except Exception as error:
                 code = _report(as_refusal(error), context)
-            models.metrics.record(name, method, "GRPC", code, started)
+            except asyncio.CancelledError:  # the client left, or its deadline passed
+                code = api.CANCELLED
+                raise
+            finally:
+                models.metrics.record(name, method, "GRPC", code, started)
             return reply
 
         return grpc.unary_unary_rpc_method_handler(call)

@@ -59,7 +59,7 @@ def serve(read_configs: Configs, settings: Settings, loader: loading.Loader = lo
             asyncio.run(_listen(models, rest_socket, grpc_socket))
         finally:
             stopping.set()
-            # Neither a load nor a call can be interrupted, and the loop in a model may never end.
+            # Neither a load nor a single op can be interrupted.
             last_resort = threading.Timer(_LINGER_SECONDS, os._exit, [0])
             last_resort.daemon = True
             last_resort.start()
@@ -94,7 +94,7 @@ async def _listen(models: Models, rest_socket: socket.socket | None, grpc_socket
         signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(told_to_stop.set))
     config = uvicorn.Config(
         rest.application(models),
-        http=cast(Any, partial(Connection, seconds=models.settings.receive_seconds)),
+        http=cast(Any, partial(Connection, seconds=models.settings.rest_seconds)),
         ws="none",
         lifespan="off",
         log_config=None,

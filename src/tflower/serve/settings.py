@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     max_body_bytes: int = 64 << 20
     max_tensor_bytes: int = 256 << 20  # of all the inputs of one request
     max_queue: int = 1024  # requests that wait for one signature
-    receive_seconds: float = 30.0  # from the first byte of a REST request to its last
+    rest_seconds: float = 30.0  # for a REST request to arrive, and as long again for its answer
     poll_seconds: float = 1.0  # between looks at the version folders; 0 is never
     config_poll_seconds: float = 0.0
     stop_seconds: float = 20.0  # that requests in progress get once the server is told to stop

@@ -12,16 +12,20 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Code(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     OK: _ClassVar[Code]
+    CANCELLED: _ClassVar[Code]
     UNKNOWN: _ClassVar[Code]
     INVALID_ARGUMENT: _ClassVar[Code]
+    DEADLINE_EXCEEDED: _ClassVar[Code]
     NOT_FOUND: _ClassVar[Code]
     RESOURCE_EXHAUSTED: _ClassVar[Code]
     FAILED_PRECONDITION: _ClassVar[Code]
     INTERNAL: _ClassVar[Code]
     UNAVAILABLE: _ClassVar[Code]
 OK: Code
+CANCELLED: Code
 UNKNOWN: Code
 INVALID_ARGUMENT: Code
+DEADLINE_EXCEEDED: Code
 NOT_FOUND: Code
 RESOURCE_EXHAUSTED: Code
 FAILED_PRECONDITION: Code
