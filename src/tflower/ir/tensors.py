@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -77,10 +78,27 @@ class ArrayTensor(Tensor):
         return isinstance(other, ArrayTensor) and self._identity() == other._identity()
 
 
-class FileTensor(Tensor):
-    """Little-endian, row-major elements at a place in a file, checked against `crc32c` whenever they are read."""
+def stamp_of(path: str) -> Hashable:
+    """Changes when the file is written or replaced, even by a copy that keeps its size and time."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    __slots__ = ("crc32c", "name", "offset", "path")
+
+def check_unchanged(path: str, stamp: Hashable) -> None:
+    if stamp_of(path) != stamp:
+        raise InvalidModel(f"{path} has changed since the model was loaded; load it again")
+
+
+class FileTensor(Tensor):
+    """Little-endian, row-major elements at a place in a file.
+
+    Whenever they are read they are checked against `crc32c`, or for want of that, the file must be as it was.
+    """
+
+    __slots__ = ("crc32c", "name", "offset", "path", "stamp")
 
     def __init__(
         self, dtype: DType, shape: Sequence[int], path: str, offset: int, name: str, crc32c: int | None = None
@@ -90,6 +108,7 @@ class FileTensor(Tensor):
         self.offset = offset
         self.name = name
         self.crc32c = crc32c
+        self.stamp = stamp_of(path)
 
     def array(self) -> Array:
         data = np.empty(self.nbytes, np.uint8)
@@ -107,10 +126,13 @@ class FileTensor(Tensor):
             for start in range(0, total, _BLOCK_BYTES):
                 block = room(start, min(_BLOCK_BYTES, total - start))
                 if file.readinto(block.data) != block.size:
+                    check_unchanged(self.path, self.stamp)
                     raise InvalidModel(f"{self.path} is truncated: it ends inside tensor {self.name!r}")
                 if self.crc32c is not None:
                     checksum = google_crc32c.extend(checksum, block)
                 yield block
+        if self.crc32c != checksum:
+            check_unchanged(self.path, self.stamp)
         if self.crc32c not in (None, checksum):
             raise InvalidModel(f"{self.path} is corrupt: tensor {self.name!r} fails its checksum")
 
@@ -124,7 +146,7 @@ class FileTensor(Tensor):
             raise Unreadable(self.path, error) from error
 
     def _identity(self) -> Hashable:
-        return self.path, self.offset, self.dtype, self.shape
+        return self.path, self.stamp, self.offset, self.dtype, self.shape
 
     def __hash__(self) -> int:
         return hash(self.offset)
@@ -203,7 +225,9 @@ def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
     if tensor.shape == tuple(shape):
         return tensor
     if isinstance(tensor, FileTensor):
-        return FileTensor(tensor.dtype, shape, tensor.path, tensor.offset, tensor.name, tensor.crc32c)
+        view = FileTensor(tensor.dtype, shape, tensor.path, tensor.offset, tensor.name, tensor.crc32c)
+        view.stamp = tensor.stamp
+        return view
     return pending(tensor.dtype, shape, lambda array: array.reshape(shape), [tensor], "reshape")
 
 
