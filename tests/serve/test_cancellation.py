@@ -19,8 +19,12 @@ ENDLESS = 2_000_000_000
 W = np.random.default_rng(0).normal(size=(8, 8)).astype("f") / 2
 
 
-def counted(n, start=W[:1]):
+def repeated(n, start):
     return tf.while_loop(lambda i, h: i < n, lambda i, h: (i + 1, tf.tanh(h @ W)), (0, start))[1]
+
+
+def counted(n):
+    return repeated(n, W[:1])
 
 
 def open_ended(n):
@@ -34,7 +38,7 @@ def open_ended(n):
 
 def nested(n):
     def step(i, h):
-        return i + 1, tf.cond(h[0, 0] < 9, lambda: counted(n, h), lambda: -h)
+        return i + 1, tf.cond(h[0, 0] < 9, lambda: repeated(n, h), lambda: -h)
 
     return tf.while_loop(lambda i, h: i < n, step, (0, W[:1]))[1]
 
