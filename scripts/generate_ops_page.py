@@ -37,7 +37,7 @@ tflower reads these {count} TensorFlow ops. `--engine numpy` runs them, and Grap
 
 | ops | difference |
 |---|---|
-| `Assert`, `CheckNumerics` | They are dropped: a deployed model has no way to raise. |
+| `Assert`, `CheckNumerics` | `run` on NumPy and `serve` honour them. Converted files drop them. |
 | error, gamma and Bessel functions | They are computed to float32's precision, also for float64. |
 | random ops without a key or a `tf.random.Generator` | They follow the same distribution, but draw other numbers. |
 | ops that sort, search or pick a maximum | With NaN among the operands, the result depends on the runtime. |

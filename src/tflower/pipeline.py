@@ -18,6 +18,7 @@ from tflower.passes import (
     activations,
     affine,
     arithmetic,
+    assertions,
     canonicalize,
     convolutions,
     cse,
@@ -83,11 +84,13 @@ def prepare(module: Module, options: ConvertOptions) -> list[str]:
     return notes
 
 
-def optimize(module: Module) -> None:
+def optimize(module: Module, keep_assertions: bool = False) -> None:
     with _collector_paused(), progress.task("optimising"):
         if set(module.functions.values()) - {*module.signatures.values(), module.initializer}:
             inline.inline_calls(module)
             inline.drop_unreachable(module)
+        if not keep_assertions:
+            assertions.drop_assertions(module)
         ranks.settle_input_ranks(module)
         freeze.freeze_variables(module)
         tables.freeze_tables(module)

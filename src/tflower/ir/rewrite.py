@@ -89,6 +89,13 @@ def is_dead(op: Op) -> bool:
     return not op.definition.is_terminator and effect_of(op) is not Effect.WRITES
 
 
+def erase_dead(ops: Sequence[Op]) -> None:
+    """`ops` are in program order."""
+    for op in reversed(ops):
+        if op.block is not None and is_dead(op):
+            op.erase()
+
+
 def _no_kernel(op: Op, target: str) -> str:
     return f"{target} has no {op.definition.short_name} for ({', '.join(str(v.type) for v in op.operands)})"
 
@@ -110,9 +117,7 @@ class _Driver:
     def run(self, root: Op) -> None:
         stack, waiting = self._stack, self._waiting
         ops = root.walk()
-        for op in reversed(ops):  # so that rules see true use counts from the start
-            if op.block is not None and is_dead(op):
-                op.erase()
+        erase_dead(ops)  # so that rules see true use counts from the start
         self._push(ops)
         with Builder(Block()) as builder:
             while stack:

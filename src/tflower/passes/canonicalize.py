@@ -12,15 +12,14 @@ from tflower.ir import Constant, Def, DType, Op, Rules, Value, Values, dtypes
 
 RULES = Rules()
 RULES.expand(
-    tf.IdentityN, tf.StopGradient, tf.PreventGradient, tf.Snapshot, tf.CheckNumerics, tf.CheckNumericsV2,
-    tf.GuaranteeConst, tf.BiasAddV1, tf.SparseMatMul, tf.TopK, tf.Conv, tf.FusedPadConv2D, tf.FusedResizeAndPadConv2D,
-    tf.EnsureShape,
+    tf.IdentityN, tf.StopGradient, tf.PreventGradient, tf.Snapshot, tf.GuaranteeConst, tf.EnsureShape,
+    tf.BiasAddV1, tf.SparseMatMul, tf.TopK, tf.Conv, tf.FusedPadConv2D, tf.FusedResizeAndPadConv2D,
     tf.Add, tf.Div, tf.AddN, tf.BiasAdd, tf.Reciprocal, tf.Select, tf.ClipByValue,
     tf.Fill, tf.ZerosLike, tf.OnesLike, tf.ShapeN, tf.Size, tf.Rank, tf.Concat, tf.Pad, tf.Gather,
     tf.MatMul, tf.BatchMatMul, tf.BatchMatMulV3, tf.Einsum,
     tf.Conv2D, tf.Conv3D, tf.DepthwiseConv2dNative, tf.Conv2DBackpropInput, tf.Conv3DBackpropInputV2,
     tf.MaxPool, tf.MaxPoolV2, tf.MaxPool3D, tf.AvgPool, tf.AvgPool3D, tf.SpaceToBatch, tf.BatchToSpace,
-    tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3,
+    tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3, tf.CheckNumerics, tf.CheckNumericsV2,
 )  # fmt: skip
 
 

@@ -155,10 +155,10 @@ def _thread(block: Block, values: dict[str, Value]) -> None:
             values[_name(op)] = op.operands[1]
             op.erase()
         elif op.regions:
-            _thread_regions(op, values)
+            thread_regions(op, values)
 
 
-def _thread_regions(op: Op, values: dict[str, Value]) -> None:
+def thread_regions(op: Op, values: dict[str, Value]) -> None:
     """A loop carries the variables that it writes, and a branch yields them."""
     written = _written(op)
     is_scan = op.definition is tf.Scan

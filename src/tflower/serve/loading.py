@@ -14,6 +14,7 @@ from tflower.formats.tensorflow import serving_pb2 as api
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.messages import read_message
 from tflower.ir import Effect, Function, Module, Op, Session, UnsupportedModel, effect_of
+from tflower.passes.assertions import hoist_assertions, only_checking
 from tflower.passes.rows import ELEMENTWISE, has_independent_rows
 from tflower.readers.detection import SAVED_MODEL_FILES
 from tflower.readers.graph.meta_graph import DEFAULTS
@@ -39,7 +40,8 @@ def load(folder: str, settings: Settings) -> Loaded:
     if (path := saved_model_file(folder)) is None:
         raise InvalidModel(f"{folder} has no saved_model.pb")
     module = pipeline.read(path, settings.reading)
-    pipeline.optimize(module)
+    pipeline.optimize(module, keep_assertions=True)
+    hoist_assertions(module)
     if problems := evaluation_problems(module):
         raise UnsupportedModel("serve this model", problems)
     compiler = Compiler(settings)
@@ -58,7 +60,7 @@ def load(folder: str, settings: Settings) -> Loaded:
 
 def _signature(function: Function, compiler: Compiler, state_changes: bool) -> Signature:
     """Reading a variable or a table is only stateful if something changes one. Drawing random numbers always is."""
-    effects = [op for op in function.walk() if op.definition.effect is not Effect.PURE]
+    effects = [op for op in function.walk() if op.definition.effect is not Effect.PURE and not tf.is_assertion(op)]
     is_stateful = any(state_changes or not any(v.dtype.kind == "resource" for v in op.operands) for op in effects)
     takes_any_vector = _maps_numbers(function)
     program = compiler.program_for_any_shapes(function) if takes_any_vector else compiler.program(function)
@@ -79,15 +81,16 @@ def _maps_numbers(function: Function) -> bool:
     arguments = function.body.arguments
     if len(arguments) != 1 or arguments[0].type.sizes not in ((1,), (-1, 1)):
         return False
+    checking = only_checking(function.body)
     return all(
         op.result.type.sizes in ((), (1,)) if op.definition.is_constant else op.definition.short_name in ELEMENTWISE
         for op in function.body
-        if not op.definition.is_terminator
+        if not op.definition.is_terminator and op not in checking
     )
 
 
 def _writes(op: Op) -> bool:
-    return not op.regions and effect_of(op) is Effect.WRITES
+    return not op.regions and effect_of(op) is Effect.WRITES and not tf.is_assertion(op)
 
 
 def _check_variables(module: Module, compiler: Compiler, writes: set[Op]) -> None:

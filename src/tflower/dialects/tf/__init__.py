@@ -11,6 +11,7 @@ from tflower.dialects.tf.activations import *
 from tflower.dialects.tf.arithmetic import *
 from tflower.dialects.tf.arrays import *
 from tflower.dialects.tf.bitwise import *
+from tflower.dialects.tf.checks import *
 from tflower.dialects.tf.complex_numbers import *
 from tflower.dialects.tf.control_flow import *
 from tflower.dialects.tf.convolution import *

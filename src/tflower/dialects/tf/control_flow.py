@@ -45,11 +45,6 @@ def Yield(operands: list[Value]) -> None: ...
 def NoOp() -> None: ...
 
 
-@composite
-def Assert(condition: Other, data: list[Other], *, summarize: int = 3) -> None:
-    """Dropped, as every converter does: a deployed model has no way to raise."""
-
-
 @composite(infer=lambda input: Type(dtypes.bool_, ()))
 def ToBool(input: Other) -> Value:
     """A scalar must not be zero or the empty string, and any other tensor must have elements."""

@@ -53,16 +53,6 @@ def Snapshot(input: Value) -> Value:
 
 
 @composite
-def CheckNumerics(tensor: Value, *, message: str) -> Value:
-    return tensor
-
-
-@composite
-def CheckNumericsV2(tensor: Value, *, message: str) -> Value:
-    return tensor
-
-
-@composite
 def GuaranteeConst(input: Value) -> Value:
     return input
 

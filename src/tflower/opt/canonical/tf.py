@@ -14,10 +14,10 @@ del RULES.by_root[tf.Identity]  # in a graph it may hold a name, or copy to anot
 RULES.expand(tf.Concat, tf.ShapeN, tf.Square, tf.Gather)
 
 COPIES = Rules()  # these remove the ops that only hand a tensor on, for passes after which names no longer matter
-COPIES.expand(tf.IdentityN, tf.Snapshot, tf.StopGradient, tf.PreventGradient, tf.CheckNumerics)
+COPIES.expand(tf.IdentityN, tf.Snapshot, tf.StopGradient, tf.PreventGradient)
 
 
-@COPIES.on(tf.Identity)
+@COPIES.on(tf.Identity, tf.CheckNumerics)
 def drop_identity(input: Value) -> Value:
     return input
 

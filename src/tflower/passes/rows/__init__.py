@@ -5,7 +5,9 @@ a rule applies. Each value is then one of:
 
 - shared: the same whatever the rows hold and however many there are;
 - by rows: one axis has an equal run of entries for each row, in order, which depends on that row alone;
-- sizes: a small integer tensor whose elements are known in terms of the row count, as a shape is.
+- sizes: a small integer tensor whose elements are known in terms of the row count, as a shape is;
+- a verdict: whether something holds in every row. Only an assertion may read it, which then fails a batch if it
+  would fail any of its calls.
 
 A value of any other kind, and an op with no rule, end the proof.
 """

@@ -29,6 +29,7 @@ class Proof:
         self.count = dims.fresh()
         self.axes: dict[Value, int] = {}  # of the values that are by rows
         self.shared: set[Value] = set()
+        self.verdicts: set[Value] = set()  # each is whether something holds in every row
         self._sizes: set[Value] = set()
         self._steady: set[int] = set()  # the symbols that are known not to follow from the count
 
@@ -53,6 +54,9 @@ class Proof:
 
     def _visit(self, op: Op) -> list[Value]:
         """Returns the values that stand for the op's results from here on."""
+        if op.definition is tf.Assert:
+            require(op.operands[0] in self.verdicts or op.operands[0] in self.shared)
+            return []
         require(op.definition.known and effect_of(op) is Effect.PURE)
         needed = op.all_operands()
         require(all(value in self.shared or value in self.axes or value in self._sizes for value in needed))

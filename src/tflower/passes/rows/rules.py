@@ -19,6 +19,7 @@ ELEMENTWISE = frozenset({
     "Relu", "Relu6", "Gelu", "Erf", "BitwiseXor", "RightShift", "Complex", "Real", "Imag", "AsString", "StringToNumber",
     "StringJoin", "StringLower", "StringUpper", "StringStrip", "StringLength", "StringToHashBucket",
     "StringToHashBucketFast", "StringToHashBucketStrong", "EncodeBase64", "DecodeBase64", "VocabularyNumber",
+    "CheckBounds",
 })  # fmt: skip
 RULES: dict[str, Rule] = {}
 
@@ -58,8 +59,11 @@ def _along_last_axis(proof: Proof, op: Op, x: Value, k: Value) -> int:
 
 
 @_rule("Sum", "Prod", "Mean", "Max", "Min", "All", "Any", "ArgMax", "ArgMin")
-def _reduction(proof: Proof, op: Op, x: Value, axes: Value) -> int:
+def _reduction(proof: Proof, op: Op, x: Value, axes: Value) -> int | None:
     axis, reduced = proof.axis(x, axes), set(_axes(axes, x.rank))
+    if op.definition is tf.All and axis in reduced:
+        proof.verdicts.add(op.result)
+        return None
     require(axis not in reduced)
     return axis if op.result.rank == x.rank else axis - sum(each < axis for each in reduced)
 

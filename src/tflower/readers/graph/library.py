@@ -19,7 +19,7 @@ from tflower.readers.graph.attributes import check_attribute
 from tflower.readers.graph.nodes import UNDECLARED_RESULTS, Form, Node, NodeError, Port, fed_name, port_of
 
 _Entries = dict[bytes, tuple[str, Any]]  # attributes, by their bytes
-_NEEDED_INPUTS = {"Assert": 0, "PrintV2": 0, "Print": 1}  # checks and messages are dropped
+_NEEDED_INPUTS = {"PrintV2": 0, "Print": 1}  # messages are dropped
 _IMPLEMENTS = b"\n\x0b_implements"  # how the attribute's entry starts: the tag and length of its key, and the key
 _GRADIENT = b"\n\x11_gradient_op_type"
 _CALL_GRADIENTS = ("PartitionedCall", "StatefulPartitionedCall")  # how the names of those that TensorFlow derives start

@@ -201,7 +201,7 @@ def _same(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     return operands
 
 
-@handles("NoOp", "Assert", "ControlTrigger", "DisableCopyOnRead")
+@handles("NoOp", "ControlTrigger", "DisableCopyOnRead")
 def _nothing(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     return ()
 

@@ -1,0 +1,83 @@
+"""Ops that stop a run: a model's own assertions, and the bounds checks that TensorFlow's kernels make."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects import tf
+from tflower.dialects.tf.extents import Extent
+from tflower.dialects.tf.type_rules import same_type
+from tflower.errors import InvalidModel
+from tflower.ir import Array, Effect, Op, OpDef, Other, Value, as_value, composite, const, dtypes, primitive
+
+_PAST_ONE_ELEMENT = -2  # no runtime wraps it round, and early releases of LiteRT only check for negative indices
+
+
+@primitive(effect=Effect.WRITES)
+def Assert(condition: Other, data: list[Other], *, summarize: int = 3) -> None: ...
+
+
+@Assert.evaluator
+def _assert(condition: Array, data: list[Any], *, summarize: int) -> None:
+    if not condition.all():
+        raise InvalidModel(" ".join(["assertion failed:", *[_summary(np.ravel(each), summarize) for each in data]]))
+
+
+def _summary(items: Array, most: int) -> str:
+    shown = items if most < 0 else items[:most]
+    words = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in shown]
+    return f"[{' '.join(words)}{'...' * (len(shown) < len(items))}]"
+
+
+def _numerics_check(name: str) -> OpDef[Value]:
+    @composite(name=name, infer=same_type, effect=Effect.WRITES)
+    def check(tensor: Value, *, message: str) -> Value:
+        assert_all(tf.IsFinite(tensor), f"{message}: a tensor has NaN or infinite values")
+        return tensor
+
+    return check
+
+
+CheckNumerics = _numerics_check("CheckNumerics")
+CheckNumericsV2 = _numerics_check("CheckNumericsV2")
+
+
+def assert_all(conditions: Value, message: str) -> None:
+    Assert(tf.All(conditions, tf.Range(const(0), tf.Rank(conditions), 1)), [const(message)])
+
+
+def is_assertion(op: Op) -> bool:
+    return op.definition in (Assert, CheckNumerics, CheckNumericsV2)
+
+
+def _check_bounds(indices: Array, start: Array, limit: Array) -> Array:
+    if (outside := (indices < start) | (indices >= limit)).any():
+        index, low, high = [np.broadcast_to(each, outside.shape)[outside][0] for each in (indices, start, limit)]
+        raise InvalidModel(f"the index or size {index} is outside [{low}, {high})")
+    return indices
+
+
+@composite(dialect="tflower", infer=same_type, evaluate=_check_bounds, folds=False)
+def CheckBounds(indices: Value, start: Value, limit: Value) -> Value:
+    """`indices`, if each is in [start, limit). Otherwise the run stops, in a gather, which runtimes check."""
+    places = tf.SelectV2((indices >= start) & (indices < limit), const(0), _PAST_ONE_ELEMENT)
+    return indices + tf.GatherV2(const([0], indices.dtype), places, 0)
+
+
+def checked(indices: Value, limit: Extent | Sequence[Extent], start: Extent = 0) -> Value:
+    """`CheckBounds` in int32 or int64, unless constants settle it. Several limits lie along the last axis."""
+    dtype = dtypes.int32 if indices.dtype.bits + (indices.dtype.kind == "uint") <= 32 else dtypes.int64
+    operands = [tf.cast(as_value(each), dtype) for each in (indices, start, limit)]
+    return operands[0] if is_within(*operands) else CheckBounds(*operands)
+
+
+def is_within(indices: Value, start: Value, limit: Value) -> bool:
+    if indices.type.size == 0:
+        return True
+    known = indices.constant if indices.tensor is None else indices.tensor.array()
+    if known is None or start.constant is None or limit.constant is None:
+        return False
+    return bool(((known >= start.constant) & (known < limit.constant)).all())

@@ -1,0 +1,133 @@
+"""A model's assertions: dropping them, and moving them out of the loops and branches that a runtime is to run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from tflower.dialects import tf
+from tflower.ir import Block, Builder, Effect, Module, Op, PartialShape, Value, const, dtypes
+from tflower.ir.rewrite import erase_dead
+
+
+def drop_assertions(module: Module) -> None:
+    """With the ops that only they need."""
+    ops = module.walk()
+    if assertions := list(filter(tf.is_assertion, ops)):
+        for op in assertions:
+            _drop(op)
+        erase_dead(ops)
+
+
+def _drop(assertion: Op) -> None:
+    assertion.replace_with(assertion.operands[: len(assertion.results)])
+
+
+def only_checking(body: Block) -> set[Op]:
+    """The assertions in a function, and the ops that nothing else needs."""
+    found: set[Op] = set()
+
+    def visit(block: Block) -> None:
+        for op in reversed(list(block)[:-1]):
+            if all(found.issuperset(result.uses) for result in op.results) and not _writes(op):
+                found.update([op, *op.walk()])
+            else:
+                for region in op.regions:
+                    visit(region)
+
+    visit(body)
+    return found
+
+
+def _writes(op: Op) -> bool:
+    return any(each.definition.effect is Effect.WRITES and not tf.is_assertion(each) for each in (op, *op.walk()))
+
+
+def drop_unanswerable(body: Block, optional_inputs: Collection[Value]) -> None:
+    """An assertion must not be all that makes a model need an input, or an op that tflower lacks."""
+    ops = body.walk()
+    if not any(map(tf.is_assertion, ops)):
+        return
+    checking = only_checking(body)
+    missing = {value for value in optional_inputs if checking.issuperset(value.uses)}
+    for op in ops:
+        if op not in checking or op.block is None:
+            continue
+        if op.definition is tf.Assert and op.operands[0] not in missing:
+            op.set_operands([value for value in op.operands if value not in missing])  # from its message
+        elif not op.definition.known or not missing.isdisjoint(op.all_operands()):
+            missing.update(op.results)
+            for each in filter(tf.is_assertion, (op, *op.walk())):
+                _drop(each)
+
+
+def hoist_assertions(module: Module) -> None:
+    """A loop or a branch that uses no variable gives a flag for each assertion in it, which is asserted afterwards.
+
+    x = while(x): assert(c); f(x)      becomes      ok, x = while(ok and ...): ok and c, f(x)
+                                                    assert(ok)
+    """
+    for op in reversed(module.walk()):  # inner ones first
+        if op.definition is tf.IfRegion:
+            _unguard(op)
+        elif op.definition is tf.WhileRegion:
+            _move_out_of_test(op)
+    for function in module.functions.values():
+        for op in function.body:
+            if assertions := [each for each in op.walk() if each.definition is tf.Assert]:
+                uses_resources = any(value.dtype.kind == "resource" for each in op.walk() for value in each.operands)
+                if not uses_resources:
+                    _hoist(op, assertions)
+    erase_dead(module.walk())
+
+
+def _unguard(branch: Op) -> None:
+    """TensorFlow writes `if not c: assert(c)`, so that the message is only made when it is needed."""
+    for op in branch.regions[1]:
+        if op.definition is tf.Assert and op.operands[0] is branch.operands[0]:
+            with Builder.ahead_of(branch):
+                tf.Assert(op.operands[0], _message(op, branch), **op.attributes)
+            op.erase()
+
+
+def _message(assertion: Op, outer: Op) -> list[Value]:
+    """The data that can be shown outside the regions of `outer`."""
+    captures, (_, *data) = outer.captures(), assertion.operands
+    shown = [value for value in data if value.tensor is not None or value in captures]
+    return [value if value.tensor is None else const(value.tensor) for value in shown]
+
+
+def _move_out_of_test(loop: Op) -> None:
+    """A loop's test runs on its first values, and on those of each step."""
+    test, body = loop.regions
+    assertions = [op for op in test.walk() if op.definition is tf.Assert]
+    if assertions and not any(map(_writes, test)):
+        for place, values in ((loop, loop.operands), (body.terminator, body.results)):
+            with Builder.ahead_of(place):
+                tf.inlined(test, values)
+        for op in assertions:
+            op.erase()
+
+
+def _hoist(outer: Op, assertions: list[Op]) -> None:
+    """The flags are variables, which then become carried values."""
+    from tflower.passes.state import thread_regions
+
+    flags: dict[str, Value] = {}
+    messages = []
+    for number, assertion in enumerate(assertions):
+        with Builder.ahead_of(outer):
+            handle = tf.VarHandleOp(dtype=dtypes.bool_, shape=PartialShape(()), shared_name=str(number))
+            flags[str(number)] = const(True)
+            messages.append(_message(assertion, outer))
+        with Builder.ahead_of(assertion):
+            holds = tf.Reshape(assertion.operands[0], [])
+            tf.AssignVariableOp(handle, tf.ReadVariableOp(handle, dtype=dtypes.bool_) & holds)
+        for test in [op.regions[0] for op in assertion.ancestors() if op.definition is tf.WhileRegion]:
+            with Builder.ahead_of(test.terminator):
+                test.terminator.set_operands([test.results[0] & tf.ReadVariableOp(handle, dtype=dtypes.bool_)])
+        assertion.erase()
+    thread_regions(outer, flags)
+    assert outer.block is not None
+    for assertion, flag, message in zip(assertions, flags.values(), messages, strict=True):
+        with Builder(outer.block, outer.next, assertion.location):
+            tf.Assert(flag, message, **assertion.attributes)
