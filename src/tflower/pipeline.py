@@ -22,6 +22,7 @@ from tflower.passes import (
     canonicalize,
     convolutions,
     cse,
+    first_values,
     freeze,
     inline,
     layout,
@@ -151,7 +152,8 @@ def compile_to(
         run(module)
     if options.quantizes and quantize.keep_learned_ranges(module, options):
         optimize(module)
-    if problems := lower(module, options):
+    unset = [] if options.to in ("graphdef", "mlir") else first_values.problems(module)  # TensorFlow checks those
+    if problems := unset + lower(module, options):
         raise UnsupportedModel(f"convert this model to {options.to}", problems)
     notes += quantize.apply(module, options) if options.quantizes else []
     if instrument is not None:

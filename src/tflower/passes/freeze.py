@@ -47,7 +47,7 @@ def _expose_reads_and_writes(handle: Value) -> None:
             expand(user)
 
 
-def _variable(handle: Value) -> str | None:
+def variable_name(handle: Value) -> str | None:
     return handle.op["shared_name"] if handle.op is not None and handle.definition is tf.VarHandleOp else None
 
 
@@ -55,7 +55,7 @@ def _initial_values(initializer: Block) -> dict[str, Tensor]:
     _forward_values(initializer)
     values: dict[str, Tensor] = {}
     for op in initializer:
-        if op.definition is tf.AssignVariableOp and (name := _variable(op.operands[0])) is not None:
+        if op.definition is tf.AssignVariableOp and (name := variable_name(op.operands[0])) is not None:
             values.pop(name, None)
             if (tensor := op.operands[1].tensor) is not None:
                 values[name] = tensor
@@ -92,9 +92,9 @@ def _drop_unread(initializer: Block, needed: set[str]) -> None:
     writes = [op for op in initializer if op.definition is tf.AssignVariableOp]
     for op in initializer.walk():
         if op.definition is not tf.AssignVariableOp:
-            needed.update(filter(None, map(_variable, op.operands)))
+            needed.update(filter(None, map(variable_name, op.operands)))
     for op in writes:
-        if (name := _variable(op.operands[0])) is not None and name not in needed:
+        if (name := variable_name(op.operands[0])) is not None and name not in needed:
             op.erase()
 
 
@@ -103,7 +103,7 @@ def _forward_values(block: Block) -> None:
     values: dict[str, Value] = {}
     unread: dict[str, Op] = {}
     for op in block:
-        name = _variable(op.operands[0]) if op.definition in (tf.ReadVariableOp, tf.AssignVariableOp) else None
+        name = variable_name(op.operands[0]) if op.definition in (tf.ReadVariableOp, tf.AssignVariableOp) else None
         if name is None:
             if _may_touch_variables(op):
                 values, unread = {}, {}

@@ -24,6 +24,7 @@ from tflower.ir import (
 )  # fmt: skip
 from tflower.ir.inference import learn
 from tflower.ir.module import INDEX_PATH
+from tflower.passes.first_values import early_reads
 
 STATE = "tflower.state"  # the attribute of a function that holds its tuple of `State`
 
@@ -62,8 +63,8 @@ def pass_state_through(module: Module) -> list[Problem]:
                 with Builder(function.body, function.body.first):
                     values[name] = const(initial.get(name) or _blank(type))
         starts = dict(values)
+        problems += [_without_value(users[name]) for name in early_reads(function.body, users.keys() - initial.keys())]
         _thread(function.body, values)
-        problems += [_without_value(users[name]) for name in starts if name not in initial and starts[name].uses]
         if state:
             _expose(function, state, starts, values)
     if initializer is not None and not problems:

@@ -16,6 +16,7 @@ from tflower.ir import ArrayTensor, Builder, Op, Value, const
 from tflower.readers.graph.library import Body
 from tflower.readers.graph.model import Model
 from tflower.readers.graph.nodes import Node, Port, fed_name, port_of
+from tflower.readers.graph.own_files import own_init_op
 from tflower.readers.graph.restore import assign_stored, places_by_name, places_in_saver, places_of_objects
 from tflower.readers.graph.scope import Scope
 from tflower.readers.graph.state import assigned_variables, check_initialized, keep_only, resource_handles
@@ -90,6 +91,8 @@ def init_ops(model: Model, meta: pb.MetaGraphView, is_saved_model: bool) -> list
     for key in _INIT_COLLECTIONS:
         if key in collections:
             return list(collections[key].node_list.value)
+    if model.checkpoint is None and (own := own_init_op(model)) is not None:
+        return [own]
     # Otherwise it is left to the program that loads the graph, and every such program does the same.
     tables = [name for name, proto in model.protos.items() if _fills_table(model, proto)]
     if is_saved_model or "local_variables" not in collections:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from tflower.readers.graph.input_types import PLACEHOLDERS
 from tflower.readers.graph.model import Model
 from tflower.readers.graph.nodes import port_of
+from tflower.readers.graph.own_files import own_init_op
 
 # What saves, restores, initialises, trains or logs is no output, and a tensor that only such ops read may be one.
 _CHORES = (
@@ -44,7 +45,8 @@ def loose_ends(model: Model, inputs: Sequence[str]) -> list[str]:
         return ops[name] != "Identity" or ops.get(body.node(name).inputs[0][0]) not in _COPIED_UNASKED
 
     ends = list(filter(is_end, ops))
-    ends = [name for name in ends if name in reached] or [name for name in ends if name not in readers]
+    is_own = own_init_op(model) is not None  # its outputs may depend on its variables alone
+    ends = [name for name in ends if name in reached and not is_own] or [name for name in ends if name not in readers]
     ends = ends or [name for name, op in ops.items() if op == "Exit"] or [n for n in ops if n not in chores][-1:]
     counts = [1 if ops[name] in _ONE_RESULT else len(body.node(name).form.dtypes or [None]) for name in ends]
     return [f"{name}:{i}" if i else name for name, count in zip(ends, counts, strict=True) for i in range(count)]

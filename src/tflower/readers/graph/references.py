@@ -64,7 +64,9 @@ def _is_initialized(scope: Scope, node: Node, operands: list[Value]) -> Sequence
 @handles("CountUpTo")
 def _count(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     before = scope.model.read(_written(scope, operands))
-    tf.AssignVariableOp(operands[0], tf.Minimum(before + 1, node.form["limit"]))
+    limit = node.form["limit"]
+    tf.Assert(before < limit, [const(f"the count has reached its limit of {limit}".encode())])
+    tf.AssignVariableOp(operands[0], tf.Minimum(before + 1, limit))
     return [before]
 
 

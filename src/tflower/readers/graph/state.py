@@ -10,6 +10,7 @@ from tflower.formats.tensorflow.checkpoint import UnreadableTensor
 from tflower.ir import Block, Builder, Effect, Op, Value, const, dtypes, effect_of
 from tflower.ir.diagnostics import first_few
 from tflower.ir.types import shapes_agree
+from tflower.passes.freeze import variable_name
 from tflower.readers.graph.model import Model
 
 
@@ -64,7 +65,7 @@ def check_initialized(
         if op.definition is tf.VarIsInitializedOp:
             _answer(op, filled)
     unfilled = {name for name, op in handles.items() if op.definition is tf.VarHandleOp and name not in filled}
-    if unfilled and (unset := _read_but_never_assigned(model, unfilled)):
+    if unfilled and (unset := _read_before_any_value(model, unfilled)):
         names = first_few([repr(name) for name in unset])
         if model.checkpoint is not None:
             raise InvalidModel(f"the checkpoint {model.checkpoint.path} has no values for the variables {names}")
@@ -91,7 +92,18 @@ def _checked_assignment(variable: Value, value: Value) -> str | None:
     return name
 
 
-def _read_but_never_assigned(model: Model, variables: set[str]) -> list[str]:
-    ops = model.module.walk()
-    read = {name for op in ops if op.definition is not tf.VarIsInitializedOp for name in _touched(op)}
-    return sorted((variables & read) - assigned_variables(ops))
+def _read_before_any_value(model: Model, variables: set[str]) -> list[str]:
+    """Those that every function which uses them starts by reading, so that no order of calls gives them a value."""
+    read, settable = set[str](), set[str]()
+    for function in model.module.functions.values():
+        asked, seen = set[str](), set[str]()  # a function that asks whether there is a value may read it only if so
+        for op in function.walk():
+            names = {name for name in map(variable_name, op.operands) if name}
+            if op.definition is tf.VarIsInitializedOp:
+                asked |= names
+            elif op.definition is tf.AssignVariableOp:
+                settable |= {name for name in names if name in asked or name not in seen}
+            else:
+                seen |= names
+        read |= seen
+    return sorted((variables & read) - settable)

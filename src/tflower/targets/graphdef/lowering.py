@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tflower.dialects.tf.windows import Padding
 from tflower.dialects.tf_signatures import grouped
 from tflower.errors import Unsupported
 from tflower.formats.tensorflow.op_table import signature_of
-from tflower.ir import REGISTRY, Builder, Module, Op, Rules, Value, Values, Weights, const, dtypes, lookup
+from tflower.ir import REGISTRY, Builder, Module, Op, Rules, Tensor, Value, Values, Weights, const, dtypes, lookup
 from tflower.passes.canonicalize import drop_empty_parts
 from tflower.targets import windows
 from tflower.targets.graphdef.graph import is_weights
@@ -28,13 +29,15 @@ RULES.expand(tf.SegmentSumV2, tf.SegmentProdV2, tf.SegmentMaxV2, tf.SegmentMinV2
 def restore_tables(module: Module) -> None:
     """Strings are looked up in a hash table again, which the initializer fills."""
     filled: set[str] = set()
+    names: dict[Tensor, str] = {}
     for op in module.walk():
         _use_resource_handle(op)
         if op.definition in tf.TABLE_HANDLES:  # its node may get another name
             op.attributes |= {"shared_name": tf.table_name(op), "use_node_name_sharing": False}
         if op.definition is not tf.VocabularyNumber or op.operands[0].dtype is not dtypes.string:
             continue
-        name, words = f"tflower_vocabulary_{op['table']}", op["vocabulary"]
+        words = op["vocabulary"]
+        name = names[words] = names.get(words) or _vocabulary_name(words)
         table = {"key_dtype": dtypes.string, "value_dtype": dtypes.int32, "shared_name": name}
         with Builder.ahead_of(op):
             op.result.replace_uses(tf.LookupTableFindV2(tf.HashTableV2(**table), op.operands[0], const(0)))
@@ -44,6 +47,11 @@ def restore_tables(module: Module) -> None:
             with Builder(body, body.first, op.location):
                 numbers = np.arange(1, words.size + 1, dtype=np.int32)
                 tf.LookupTableImportV2(tf.HashTableV2(**table), const(words), numbers)
+
+
+def _vocabulary_name(words: Tensor) -> str:
+    """By content, because the graphs in one session share tables by name, and the first to fill one wins."""
+    return "tflower_vocabulary_" + hashlib.sha256(repr(words.array().tolist()).encode()).hexdigest()[:16]
 
 
 def _use_resource_handle(op: Op) -> None:
