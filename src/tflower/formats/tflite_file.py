@@ -14,6 +14,7 @@ from tflower.ir.module import DEFAULT_KEY
 from tflower.ir.types import MAX_RANK
 
 T = TypeVar("T")
+_FIRST_WITH_RANKS = (2, 10)  # the release of TensorFlow
 ABSENT = -1  # in place of the index of an optional input
 
 
@@ -90,6 +91,23 @@ class TfliteFile:
             operators = [self._operator(table, codes, tensors) for table in graph.tables(3)]
             found.append(Subgraph(tensors, inputs, outputs, operators))
         return found
+
+    @cached_property
+    def marks_ranks(self) -> bool:
+        """Whether its writer sets `has_rank`. If not, an empty shape is all that a scalar has."""
+        tensors = [tensor for graph in self.subgraphs for tensor in graph.tensors]
+        if any(tensor.has_rank or tensor.shape for tensor in tensors):
+            return any(tensor.has_rank for tensor in tensors)
+        return self._model.text(3).startswith("Converted by tflower") or self._tensorflow_release() >= _FIRST_WITH_RANKS
+
+    def _tensorflow_release(self) -> tuple[int, ...]:
+        """Of the converter that wrote the file, if it left a record."""
+        record = self.metadata.get("CONVERSION_METADATA", b"")
+        try:
+            environment = Source(record, self.path, "").root(record[4:8]).table(0)
+            return tuple(map(int, environment.text(0).split(".")[:2])) if environment else ()
+        except (InvalidModel, ValueError):  # the runtime never reads it
+            return ()
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:

@@ -71,9 +71,5 @@ def _add_signature(importer: Importer, keys: list[str], signature: Signature, op
 
 
 def _input_type(importer: Importer, graph: Subgraph, index: int, sizes: Sizes | None) -> Type:
-    """An empty shape is a scalar's, unless the file is new enough to mark the tensors that have a rank."""
-    declared, entry = importer.tensors.type(graph, index), graph.tensors[index]
-    if sizes is not None:
-        return Type.of(declared.dtype, sizes)
-    is_unranked = not (entry.shape or entry.has_rank) and any(tensor.has_rank for tensor in graph.tensors)
-    return Type(declared.dtype) if is_unranked else declared
+    declared = importer.tensors.type(graph, index)
+    return declared if sizes is None else Type.of(declared.dtype, sizes)

@@ -27,7 +27,8 @@ class Tensors:
 
     def type(self, graph: Subgraph, index: int) -> Type:
         entry = graph.tensors[index]
-        return Type.of(self._dtype(graph, entry), entry.sizes)
+        is_unranked = not (entry.shape or entry.has_rank or entry.span[1]) and self._file.marks_ranks
+        return Type.of(self._dtype(graph, entry), None if is_unranked else entry.sizes)
 
     def data(self, graph: Subgraph, index: int) -> Tensor | None:
         """None for a tensor that is not a constant."""
