@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tflower import pipeline
 from tflower.api import choices
@@ -14,6 +14,9 @@ from tflower.engines.feeds import FeedLike
 from tflower.files import StrPath, staged
 from tflower.ir import Module, UnsupportedModel
 from tflower.options import ConvertOptions
+
+if TYPE_CHECKING:
+    from tflower.engines.compare import Verified
 
 
 class Conversion(NamedTuple):
@@ -26,7 +29,7 @@ class Conversion(NamedTuple):
     signatures: list[Signature]
     ops: dict[str, int]
     notes: list[str]
-    verified: dict[str, float] | None
+    verified: Verified | None
 
 
 def convert(
@@ -78,9 +81,7 @@ def convert(
     return done
 
 
-def _verified(
-    source: Model, lowered: Module, draft: str, settings: ConvertOptions, feed: FeedLike | None
-) -> dict[str, float]:
+def _verified(source: Model, lowered: Module, draft: str, settings: ConvertOptions, feed: FeedLike | None) -> Verified:
     from tflower.api.verification import check_file
 
     if feed is None and settings.quantizes:

@@ -6,9 +6,9 @@ import math
 import os
 from typing import Any, Unpack
 
-from tflower import engines, pipeline, progress
+from tflower import engines, pipeline
 from tflower.api.model import Model, Reading, as_model, load, read_options
-from tflower.engines.compare import Mismatch, compare
+from tflower.engines.compare import Budget, Mismatch, Verified, compare
 from tflower.engines.feeds import FeedLike, checked_feed, read_feed
 from tflower.errors import InvalidModel, UsageError
 from tflower.files import StrPath
@@ -24,7 +24,7 @@ def verify(
     *,
     max_error: float | None = None,
     **reading: Unpack[Reading],
-) -> dict[str, float]:
+) -> Verified:
     """Raise `Mismatch` unless `converted` computes what `model` does. Returns each signature's largest error.
 
     Values must agree to float32 rounding, or with `max_error` to that RMS error relative to the source's output.
@@ -80,10 +80,8 @@ def _fitted(source: Model, file: Any) -> Model:
     return Model(module, source.path)
 
 
-def check_file(
-    source: Model, path: str, target: str, feed: FeedLike | None, max_error: float | None
-) -> dict[str, float]:
-    """A feed serves the signatures whose inputs it names; the others get seeded inputs.
+def check_file(source: Model, path: str, target: str, feed: FeedLike | None, max_error: float | None) -> Verified:
+    """A feed serves the signatures whose inputs it names; the others get made-up inputs.
 
     Signatures that the file does not have are left out.
     """
@@ -93,10 +91,9 @@ def check_file(
         fitting = [signature for signature in source.signatures.values() if signature.inputs.keys() == arrays.keys()]
         feeds = {each.key: checked_feed(each.inputs, arrays) for each in fitting or source.signatures.values()}
     record = records.read(path) if target == "tflite" else None
-    if record is not None and max_error is None:
-        max_error = record.max_error
-    elif record is None and target == "tflite" and max_error is not None:  # another tool may have quantized it
+    if record is None and target == "tflite" and max_error is not None:  # another tool may have quantized it
         record = records.Record("unknown", max_error, records.interface(load(path).module), {})
+    budget = Budget(max_error) if record is None else record.budget(max_error)
 
     def start() -> engines.Engine:
         return engines.opened(pipeline.RUNTIMES[target], path) if record is None else record.engine(path, source.module)
@@ -105,22 +102,4 @@ def check_file(
     keys = [key for key in source.signatures if key in (started[0].signatures or [key])]
     if not keys:
         raise Mismatch(f"{path} has none of the model's signatures: {', '.join(map(repr, source.signatures))}")
-    errors = {}
-    with progress.task("verifying", len(keys)) as advance:
-        for key in keys:
-            given: engines.Feed | None = feeds.get(key)
-            if given is None and record is not None:
-                given = record.made_up_feed(key, source.module.signatures[key])
-            try:
-                errors[key] = compare(
-                    source.module, key, lambda: started.pop() if started else start(), given, max_error
-                )
-            except Mismatch as mismatch:
-                if record is None or key in feeds:
-                    raise
-                advice = (
-                    "This was on noise, and a quantized model is made for real inputs: give one with --feed IN.npz."
-                )
-                raise Mismatch(f"{mismatch}\n{advice}", mismatch.node) from None
-            advance(1)
-    return errors
+    return compare(source.module, keys, lambda: started.pop() if started else start(), feeds, budget)

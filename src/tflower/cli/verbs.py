@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tflower
 from tflower.cli.terminal import say
 from tflower.errors import UsageError
 from tflower.files import refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from tflower.engines.compare import Verified
 
 
 def convert(**arguments: Any) -> None:
@@ -89,9 +92,11 @@ def _tensor_facts(tensor: dict[str, Any]) -> list[str]:
     return facts + [f"{kinds.get(each.get('type'), 'file')} {each.get('name')}" for each in tensor.get("files", ())]
 
 
-def _say_verified(errors: dict[str, float]) -> None:
+def _say_verified(errors: Verified) -> None:
     for key, error in errors.items():
         say(f"verified {key}: matches the source, with a relative error of {error:.1e}")
+    for note in errors.notes:
+        say(f"  {note}")
 
 
 def _bytes(count: int) -> str:

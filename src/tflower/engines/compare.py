@@ -1,159 +1,143 @@
-"""Comparing an engine with the evaluator, and finding where they part."""
+"""Comparing an engine with the evaluator, until there is evidence that they agree or it is clear where they part."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from tflower import progress
 from tflower.engines import Engine, Feed
-from tflower.engines.feeds import BadFeed, trial_feeds
-from tflower.engines.numpy import NumpyEngine
-from tflower.errors import TflowerError
-from tflower.ir import Array, Effect, Function, Module, Value, dtypes
-from tflower.ir.dtypes import QuantizedType
-from tflower.ir.evaluator import EvaluationError
+from tflower.engines.checking.evidence import Evidence
+from tflower.engines.checking.judging import Budget, Pair
+from tflower.engines.checking.reference import random_values
+from tflower.engines.checking.signature import Mismatch, SignatureCheck
+from tflower.engines.feeds import BadFeed
+from tflower.ir import Module, dtypes
+from tflower.ir.diagnostics import first_few
 
-_TOLERANCES = {dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
-_FLOAT32_TOLERANCE = 1e-3
-_QUANTIZED_ERROR = 0.1  # integer kernels round in their own ways, which the evaluator does not copy
+__all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare", "random_values"]
 
-
-class Mismatch(TflowerError):
-    """The converted model computes something else. `node` is the first source node that differs, if known."""
-
-    def __init__(self, message: str, node: str | None = None) -> None:
-        super().__init__(message)
-        self.node = node
+# Work is counted in elements that the evaluator computes, so that the trials are the same on every machine.
+_CHEAP = 3e7  # up to this much is spent on trying every scale, whatever the evidence
+_FOR_GAPS = 1e8  # on weights and branches that have not shown
+_FOR_ANY_EVIDENCE = 3e9
+_FEWEST_CALLS, _FEWEST_ROUNDS, _ALL_SCALES, _MOST_ATTEMPTS = 3, 4, 18, 80
 
 
-def compare(source: Module, key: str, start: Callable[[], Engine], feed: Feed | None, max_error: float | None) -> float:
-    """Run signature `key` from its initial state on both sides. Returns the largest relative error."""
-    function = source.signatures[key]
-    feed, expected = _reference(source, key, feed)
-    actual = start().run(key, feed)
-    if actual.keys() != expected.keys():
-        raise Mismatch(f"signature {key!r} should give the outputs {list(expected)}, but gives {list(actual)}")
-    if any(isinstance(value.dtype, QuantizedType) for op in function.walk() for value in op.operands):
-        max_error = _QUANTIZED_ERROR if max_error is None else max_error
-        actual, expected = _as_real(function, actual), _as_real(function, expected)
-    # An output is only as exact as the narrowest floats that the source computes in.
-    in_use = {result.dtype for op in function.walk() for result in op.results} & _TOLERANCES.keys()
-    tolerance = max([_FLOAT32_TOLERANCE, *(_TOLERANCES[dtype] for dtype in in_use)])
-    random = random_values(function)
-    compared = [name for name, value in function.outputs.items() if value not in random]
-
-    def differs(got: Array, want: Array) -> str | None:
-        return _difference(got, want, tolerance, max_error)
-
-    for name in compared:
-        if (fault := differs(actual[name], expected[name])) is not None:
-            message = f"the converted model differs from its source\n  output {name!r} of {key!r}: {fault}"
-            raise _located(message, function, start().trace(key, feed), NumpyEngine(source).trace(key, feed), differs)
-    return max([_relative_error(actual[name], expected[name], max_error is not None) for name in compared], default=0)
+class NoEvidence(BadFeed):
+    """The file may be right or wrong."""
 
 
-def _as_real(function: Function, outputs: Feed) -> dict[str, Array]:
-    from tflower.dialects.tfl.meaning.real_numbers import real_values
+class Verified(dict[str, float]):
+    """Each signature's largest relative error. `notes` say what the check could not cover."""
 
-    types = {name: value.dtype for name, value in function.outputs.items()}
-    return {
-        name: real_values(types[name], array) if isinstance(types[name], QuantizedType) else array
-        for name, array in outputs.items()
-    }
+    def __init__(self, errors: Mapping[str, float], notes: Iterable[str]) -> None:
+        super().__init__(errors)
+        self.notes = list(notes)
 
 
-def _reference(source: Module, key: str, feed: Feed | None) -> tuple[Feed, dict[str, Array]]:
-    """Inputs and the source's outputs. Made-up inputs that give empty outputs would prove nothing."""
-    if feed is not None:
-        return feed, NumpyEngine(source).run(key, feed)
-    rng, statically_empty = np.random.default_rng(0), {v.type.size for v in source.signatures[key].body.results} <= {0}
-    partly_empty, failure = [], "its outputs are empty"
-    for trial in trial_feeds(source.signatures[key]):
-        for name, value in source.signatures[key].inputs.items():
-            if isinstance(value.dtype, QuantizedType):  # its scale says that every level occurs
-                limits = np.iinfo(value.dtype.numpy)
-                trial[name] = rng.integers(limits.min, limits.max, trial[name].shape, value.dtype.numpy, endpoint=True)
-        try:
-            expected = NumpyEngine(source).run(key, trial)
-        except EvaluationError as error:
-            failure = str(error)
-            continue
-        if statically_empty or all(array.size for array in expected.values()):
-            return trial, expected
-        if any(array.size for array in expected.values()):
-            partly_empty.append((trial, expected))
-    if partly_empty:
-        return partly_empty[0]
-    raise BadFeed(f"the source model does not run on made-up inputs ({failure}). Give real ones with --feed IN.npz")
+def compare(
+    source: Module, keys: list[str], start: Callable[[], Engine], feeds: Mapping[str, Feed], budget: Budget
+) -> Verified:
+    """Raise `Mismatch` or `NoEvidence` unless the engine that `start` opens computes the signatures `keys`."""
+    pair, declared = Pair(source, start), source.signatures
+    evidence = Evidence(least_gain=0.02 if budget.max_error is None else min(0.3, 0.02 + 3 * budget.max_error))
+    words = _words(source, pair)
+    checks = [SignatureCheck(pair, evidence, key, declared[key], budget, words) for key in keys]
+    is_stateful = any(check.writes for check in checks)
+    sharing = [check for check in checks if is_stateful and check.uses_state]
+    groups = [[check] for check in checks if not (is_stateful and check.uses_state)] + [sharing] * bool(sharing)
+    with progress.task("verifying", len(checks)) as advance, np.errstate(all="ignore"):
+        for group in groups:
+            _Search(group, feeds, budget, share=1 / len(checks), is_stateful=group is sharing).run()
+            advance(len(group))
+    for check in checks:
+        if (lack := check.lack()) is not None:
+            other = "other inputs" if check.key in feeds else "real inputs"
+            raise NoEvidence(f"signature {check.key!r} cannot be verified: {lack}. Give {other} with --feed IN.npz")
+    return Verified({check.key: check.error for check in checks}, itertools.chain(*map(_notes, checks)))
 
 
-def _located(
-    message: str, function: Function, actual: Feed, expected: Feed, differs: Callable[[Array, Array], str | None]
-) -> Mismatch:
-    random = random_values(function)
-    for op in function.body:
-        for value in op.results:
-            name = value.name
-            if name is None or name not in actual or name not in expected or value in random:
-                continue
-            got, want = actual[name], expected[name]
-            if got.size == want.size and (fault := differs(got.reshape(want.shape).astype(want.dtype), want)):
-                place = f"the first node that differs is {op.location} ({op.location.kind})"
-                return Mismatch(f"{message}\n  {place}: {fault}", op.location.name)
-    return Mismatch(message)
+class _Search:
+    """Calls signatures in turn, for as long as one of them can use more trials. Each has a `share` of the work."""
+
+    def __init__(
+        self, checks: list[SignatureCheck], feeds: Mapping[str, Feed], budget: Budget, share: float, is_stateful: bool
+    ) -> None:
+        self._checks = checks
+        self._feeds = feeds
+        self._budget = budget
+        self._share = share
+        self._is_stateful = is_stateful
+        self._rng = np.random.default_rng(0)
+        for check in checks:
+            check.trials.stays_plain = budget.is_calibrated
+
+    def run(self) -> None:
+        self._rounds(self._is_unfinished, self._feeds)
+        self._rounds(self._has_gaps, {})
+        for check in self._checks:  # with no range on record, other scales are a last resort
+            check.trials.stays_plain &= bool(self._budget.spreads)
+        self._rounds(lambda check: check.lack() is not None and check.work < _FOR_ANY_EVIDENCE, {})
+
+    def _rounds(self, wants_more: Callable[[SignatureCheck], bool], feeds: Mapping[str, Feed]) -> None:
+        order = self._checks
+        for count in itertools.count():
+            if not any(check.attempts < _MOST_ATTEMPTS and wants_more(check) for check in order):
+                break
+            for check in order:
+                check.call(feeds.get(check.key))
+            # In one fixed order, a signature that resets the state could hide what another wrote.
+            order = [order[index] for index in self._rng.permutation(len(order))] if count else order[::-1]
+        for check in self._checks:
+            check.compare_inner_tensors(_FOR_ANY_EVIDENCE if check.lack() else _CHEAP * self._share)
+            affordable = _FOR_GAPS * self._share * check.attempts / max(check.work, 1)
+            if affordable >= 40 or check.lack():
+                runs = min(max(int(affordable / 8), 40), 160)
+                check.compare_distributions(runs, math.ceil(min(affordable / runs, 8)))
+
+    def _is_unfinished(self, check: SignatureCheck) -> bool:
+        if check.key in self._feeds or not check.function.body.arguments:
+            if check.attempts < (_FEWEST_ROUNDS if self._is_stateful else 1):
+                return True
+            if check.key in self._feeds or not self._is_stateful:
+                return False
+        if not check.calls:
+            return check.work < _FOR_ANY_EVIDENCE
+        if check.calls < (_FEWEST_ROUNDS if self._is_stateful else _FEWEST_CALLS):
+            return check.attempts < _ALL_SCALES
+        is_cheap = check.work < _CHEAP * self._share and self._budget.max_error is None
+        return is_cheap and (check.attempts < _ALL_SCALES or check.steering.has_goals)
+
+    def _has_gaps(self, check: SignatureCheck) -> bool:
+        if self._budget.is_calibrated or not (check.function.body.arguments or self._is_stateful):
+            return False
+        is_affordable = check.work < _FOR_GAPS * self._share or (bool(check.untaken_branches) and check.attempts < 8)
+        return check.has_gaps and is_affordable and (check.attempts < 2 * _ALL_SCALES or check.steering.has_goals)
 
 
-def random_values(function: Function) -> set[Value]:
-    """What depends on a random op, and so differs from run to run."""
-    random: set[Value] = set()
-    for op in function.body:
-        ops = [op, *op.walk()]
-        draws = any(
-            each.definition.effect is not Effect.PURE
-            and each.definition.name != "tfl.state_tensor"
-            and not any(v.dtype.is_handle for v in each.operands + each.results)
-            for each in ops
-        )
-        if draws or any(operand in random for each in ops for operand in each.operands):
-            random.update(op.results)
-    return random
+def _words(source: Module, pair: Pair) -> list[bytes]:
+    """What made-up text consists of: the model's own words, and a few others."""
+    words = dict.fromkeys([b"1", b"25", b"a", b"The", b"model,", "café".encode()])
+    for table in pair.reference.state().values():
+        words |= dict.fromkeys(key for key in getattr(table, "entries", ()) if isinstance(key, bytes))
+    for op in source.walk():
+        if op.definition.is_constant and op.result.dtype is dtypes.string and op.result.constant is not None:
+            words |= dict.fromkeys(op.result.constant.flat)
+    return [word for word in words if word.decode(errors="ignore").encode() == word]
 
 
-def _difference(got: Array, want: Array, tolerance: float, max_error: float | None) -> str | None:
-    if got.shape != want.shape or got.dtype != want.dtype:
-        return f"it is {got.dtype}{list(got.shape)} instead of {want.dtype}{list(want.shape)}"
-    if want.dtype.kind in "iubO":
-        wrong = np.asarray(got != want)
-        if max_error is not None and wrong.sum() <= max_error * wrong.size:
-            return None
-    elif max_error is not None:
-        error = _relative_error(got, want, rms=True)
-        return None if error <= max_error else f"its relative RMS error is {error:.3g}, above {max_error:g}"
-    else:
-        got, want = _wide(got), _wide(want)
-        wrong = ~np.isclose(got, want, tolerance, tolerance / 10 * _scale(want), equal_nan=True)
-    if not wrong.any():
-        return None
-    at = tuple(np.argwhere(wrong)[0].tolist())
-    return f"{wrong.sum()} of {wrong.size} elements differ; at {list(at)} it is {got[at]!s} instead of {want[at]!s}"
-
-
-def _wide(array: Array) -> Array:
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
-
-
-def _scale(array: Array) -> float:
-    """The largest magnitude, unless a few huge entries, such as a mask's, would excuse all the others."""
-    magnitudes = np.abs(array[np.isfinite(array) & (array != 0)])
-    return max(0.01, min(magnitudes.max(), 1000 * np.percentile(magnitudes, 25))) if magnitudes.size else 0.01
-
-
-def _relative_error(got: Array, want: Array, rms: bool) -> float:
-    if want.dtype.kind in "iubO" or not want.size:
-        return 0.0
-    finite = np.isfinite(want := _wide(want))
-    error, size = np.abs(_wide(got)[finite] - want[finite]), np.abs(want[finite])
-    if rms:
-        return float(np.linalg.norm(error) / (np.linalg.norm(size) or 1))
-    return float(error.max(initial=0) / (size.max(initial=0) or 1))
+def _notes(check: SignatureCheck) -> list[str]:
+    notes = []
+    if weights := check.unseen_weights:
+        notes.append(f"no inputs showed the effect of {first_few(weights, 3)}")
+    if branches := check.untaken_branches:
+        notes.append(f"no inputs reached {first_few(branches, 3)}")
+    if check.writes_draws:
+        notes.append("the random values that it stores were not compared")
+    if check.has_excused:
+        notes.append("some elements differ, but no more than when the source itself rounds otherwise")
+    return [f"in {check.key}, {note}" for note in notes]

@@ -101,8 +101,9 @@ def _made_up(value: Value, first: int, other: int, rng: np.random.Generator) -> 
     shape = [size if size >= 0 else other if axis else first for axis, size in enumerate(sizes)]
     if value.dtype is dtypes.string:
         return np.full(shape, b"1", object)
-    if value.dtype.is_integer:
-        return np.asarray(rng.integers(0, _index_limit(value), shape), value.dtype.numpy)
+    if value.dtype.is_integer:  # pixels and token ids get their whole range; anything else may be a mask or a class
+        limit = index_limit(value) or (256 if value.dtype is dtypes.uint8 else 2)
+        return np.asarray(rng.integers(0, limit, shape), value.dtype.numpy)
     uniform = np.asarray(rng.random(shape))
     return np.asarray(uniform < 0.5 if value.dtype is dtypes.bool_ else uniform, value.dtype.numpy)
 
@@ -114,9 +115,9 @@ def _likely_sizes(value: Value) -> tuple[int, ...]:
     return next((type.sizes for type in types if type is not None and type.sizes is not None), (-1,))
 
 
-def _index_limit(value: Value) -> int:
-    """Pixels and token ids get their whole range. Anything else may be a mask or a class, so gets 0 or 1."""
+def index_limit(value: Value) -> int | None:
+    """For token ids, the number of rows in their table."""
     tables = [user.operands[0] for user in value.uses if user.definition in (tf.GatherV2, tf.ResourceGather)]
     shapes = [(tf.held_type(table) or table.type).sizes for table in tables if table is not value]
     rows = [shape[0] for shape in shapes if shape and shape[0] > 0]
-    return min([*rows, 2 ** (value.dtype.bits - 1)]) if rows else 256 if value.dtype is dtypes.uint8 else 2
+    return min([*rows, 2 ** (value.dtype.bits - 1)]) if rows else None

@@ -10,13 +10,14 @@ import numpy as np
 
 from tflower import engines
 from tflower.engines import Feed
-from tflower.engines.feeds import trial_feeds
+from tflower.engines.checking.judging import Budget
 from tflower.errors import MALFORMED, InvalidModel
 from tflower.formats.tflite_file import TfliteFile
-from tflower.ir import Array, Function, Module
+from tflower.ir import Array, Module
 from tflower.ir.dtypes import QuantizedType
 
 NAME = "tflower_quantization"
+_GRAINS = {"float16": 5e-4, "int4": 0.08}  # the relative error of a product, where it is not that of int8
 # By signature, "inputs" or "outputs", and name: the storage type, scale and zero point of those that are quantized.
 Interface = dict[str, dict[str, dict[str, tuple[str, float, int]]]]
 # By signature and input: the mean, deviation, least and greatest of the calibration samples.
@@ -36,16 +37,11 @@ class Record(NamedTuple):
         """One that takes and gives the source's types."""
         return RealValued(engines.opened("litert", path), {} if interface(source) else self.interface)
 
-    def made_up_feed(self, key: str, function: Function) -> Feed | None:
-        """Noise like the samples in size, since a calibrated model is only right inside their range."""
-        if not self.spreads.get(key):
-            return None
-        feed, rng = next(trial_feeds(function)), np.random.default_rng(0)
-        for name, (mean, deviation, low, high) in self.spreads[key].items():
-            if name in feed and feed[name].dtype.kind == "f":
-                noise = rng.normal(mean, deviation, feed[name].shape)
-                feed[name] = np.asarray(np.clip(noise, low, high), feed[name].dtype)
-        return feed
+    def budget(self, max_error: float | None) -> Budget:
+        """What verifying allows. Only a file with ranges found at run time is right for inputs of any scale."""
+        is_calibrated = self.mode not in ("float16", "dynamic", "int4")
+        limit = self.max_error if max_error is None else max_error
+        return Budget(limit, _GRAINS.get(self.mode, Budget().grain), is_calibrated, self.spreads)
 
 
 def read(path: str) -> Record | None:

@@ -1,0 +1,154 @@
+"""Calling a converted file and its source side by side, and judging what they give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflower.dialects import tf
+from tflower.engines import Engine, Feed
+from tflower.engines.checking import differences
+from tflower.engines.checking.differences import Verdict
+from tflower.engines.checking.noise import Spread
+from tflower.engines.checking.reference import Hook, Reference, rounded_otherwise, with_other_weights
+from tflower.errors import TflowerError
+from tflower.ir import Array, Function, Module, Value, dtypes
+from tflower.ir.dtypes import QuantizedType
+
+_TOLERANCES = {dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
+_FLOAT32_TOLERANCE = 1e-3
+_QUANTIZED_ERROR = 0.1  # integer kernels round in their own ways, which the evaluator does not copy
+_SLACK = 3  # times the budget, for tensors and inputs that it was not meant for
+_STEPS = (tf.Floor, tf.Ceil, tf.Round, tf.Rint, tf.Sign, tf.FloorDiv, tf.FloorMod)
+
+
+class Budget(NamedTuple):
+    """What a quantized file may get wrong. Each of its products is off by about `grain`."""
+
+    max_error: float | None = None
+    grain: float = 0.01
+    is_calibrated: bool = False
+    spreads: Mapping[str, Mapping[str, Spread]] = {}  # by signature and input
+
+
+class Pair:
+    """The source and the file, in the same state. `history` has the calls that led there."""
+
+    def __init__(self, source: Module, start: Callable[[], Engine]) -> None:
+        self.reference = Reference(source)
+        self.engine = start()
+        self.history: list[tuple[str, Feed]] = []
+        self._start = start
+
+    def restart(self) -> None:
+        self.reference.restore()
+        self.engine, self.history = self._start(), []
+
+    def again(self, key: str, feed: Feed, hook: Hook, most_work: float) -> None:
+        """Run the source through its history and one more call, and leave its state as it is."""
+        state = self.reference.state()
+        self.reference.restore()
+        try:
+            for earlier in [*self.history, (key, feed)]:
+                self.reference.call(*earlier, hook, most_work)
+        finally:
+            self.reference.restore(state)
+
+
+class Judge:
+    """Decides whether a tensor of one signature is right."""
+
+    def __init__(self, pair: Pair, key: str, declared: Function, budget: Budget) -> None:
+        self._pair = pair
+        self._key = key
+        ops = declared.walk()
+        is_quantized = any(isinstance(value.dtype, QuantizedType) for op in ops for value in op.operands)
+        self.max_error = _QUANTIZED_ERROR if is_quantized and budget.max_error is None else budget.max_error
+        self._grain = min(budget.grain, self.max_error or 0)
+        # An output is only as exact as the narrowest floats that the source computes in.
+        in_use = {result.dtype for op in ops for result in op.results} & _TOLERANCES.keys()
+        self.tolerance = max([_FLOAT32_TOLERANCE, *(_TOLERANCES[dtype] for dtype in in_use)])
+        self._has_ties = any(
+            op.definition in _STEPS
+            or (op.operands and op.operands[0].dtype.is_float and not all(each.dtype.is_float for each in op.results))
+            for op in ops
+            if op.definition is not tf.Shape
+        )
+        outputs = zip(pair.reference.signatures[key].body.results, declared.body.results, strict=True)
+        self._quantized = {value: own.dtype for value, own in outputs if isinstance(own.dtype, QuantizedType)}
+
+    def verdicts(
+        self,
+        feed: Feed,
+        tensors: list[tuple[Value, Array, Array]],
+        is_given: bool,
+        is_strict: Callable[[Value], bool],
+        pinned: Mapping[Value, Array] = {},
+    ) -> Iterator[Verdict]:
+        """For each value, with what the file and the source have for it. The source took `pinned` from the file."""
+        rng, values = np.random.default_rng(0), {value for value, _, _ in tensors}
+        rounded = self._reruns(feed, values, pinned, rounded_otherwise(rng, self._grain, not is_given))
+        unrelated = self._reruns(feed, values, pinned, with_other_weights(rng))
+        for value, got, want in tensors:
+            if got.dtype == want.dtype:
+                got, want = self._real(value, got), self._real(value, want)
+            variants = rounded(value, 12 if self._has_ties else 3)
+            if self.max_error is None:
+                yield differences.by_elements(got, want, self.tolerance, variants)
+                continue
+            is_exact, most = differences.is_exact(want), _SLACK * self.max_error
+            limit = self.max_error if is_strict(value) else most
+            excuses = () if is_given and is_strict(value) and not is_exact else variants
+            yield differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)
+
+    def fault(self, got: Array, want: Array) -> str | None:
+        """Without excuses."""
+        if self.max_error is None:
+            return differences.by_elements(got, want, self.tolerance, ()).fault
+        return differences.by_budget(got, want, self.max_error, self.max_error, (), ()).fault
+
+    def is_regular(self, feed: Feed) -> bool:
+        """Whether the source meets no empty tensor and no NaN, which a runtime may refuse."""
+        irregular = []
+
+        def note(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+            if value.dtype.is_float and value.tensor is None and (not array.size or np.isnan(array).any()):
+                irregular.append(value)
+            return array
+
+        self._pair.again(self._key, feed, note, float("inf"))
+        return not irregular
+
+    def _real(self, value: Value, array: Array) -> Array:
+        if value not in self._quantized:
+            return array
+        from tflower.dialects.tfl.meaning.real_numbers import real_values
+
+        return real_values(self._quantized[value], array)
+
+    def _reruns(
+        self, feed: Feed, values: set[Value], pinned: Mapping[Value, Array], hook: Hook
+    ) -> Callable[[Value, int], Iterable[Array]]:
+        """Runs under `hook` are made when first asked for, and serve all `values`."""
+        runs: list[dict[Value, Array]] = []
+        most_work = 4e8 + 4 * self._pair.reference.last_work
+
+        def keep(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+            array = pinned[value] if value in pinned else hook(value, array, arrays)
+            if value in values:
+                runs[-1][value] = array
+            return array
+
+        def arrays_of(value: Value, count: int) -> Iterator[Array]:
+            for index in range(count):
+                if index == len(runs):
+                    runs.append({})
+                    with suppress(TflowerError):
+                        self._pair.again(self._key, feed, keep, most_work)
+                if value in runs[index]:
+                    yield self._real(value, runs[index][value])
+
+        return arrays_of

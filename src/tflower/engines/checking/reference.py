@@ -1,0 +1,168 @@
+"""The source model on the evaluator, with a hook on every value, and the hooks that disturb a run."""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects import tf
+from tflower.engines import Feed
+from tflower.engines.numpy import NumpyEngine
+from tflower.errors import TflowerError
+from tflower.ir import Array, Effect, Function, Module, Op, Session, Value
+
+# Gets a value, its array and all live arrays. Returns the array with which the run goes on.
+Hook = Callable[[Value, Any, Mapping[Value, Any]], Any]
+
+_OP_COST = 10_000  # evaluating any op takes about as long as computing this many elements
+_PRODUCTS = re.compile("MatMul|Conv|Einsum|Gather|Lstm|LSTM|Gru|GRU")  # whose weights get quantized
+_BOUNDED = (tf.Sigmoid, tf.Tanh, tf.Erf)  # kernels approximate these to an absolute error
+
+
+class Reference(NumpyEngine):
+    """`work` is the cost of all runs so far, in elements, and `last_work` that of the last one."""
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self.work = self.last_work = 0
+        self._initial = self.state()
+
+    def state(self) -> dict[str, Any]:
+        return _copied(self._resources)
+
+    def restore(self, state: dict[str, Any] | None = None) -> None:
+        """Go back to an earlier `state`, by default the first."""
+        self._resources = _copied(self._initial if state is None else state)
+
+    def call(self, key: str, feed: Feed, hook: Hook, most_work: float = math.inf) -> dict[str, Array]:
+        function, self.last_work = self.signatures[key], 0
+
+        def counted(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+            cost = _OP_COST + getattr(array, "size", 0)
+            self.work += cost
+            self.last_work += cost
+            # A static size outside any loop is one that real inputs need too.
+            is_avoidable = value.type.size is None or (value.op is not None and value.op.parent is not function)
+            if self.last_work > most_work and is_avoidable:
+                raise TflowerError("it takes too long")
+            return hook(value, array, arrays)
+
+        with np.errstate(all="ignore"):
+            inputs = [hook(value, feed[name], {}) for name, value in function.inputs.items()]
+        results = _Hooked(self._resources, counted).run(function.body, inputs)
+        return dict(zip(function.outputs, results, strict=True))
+
+
+class _Hooked(Session):
+    def __init__(self, resources: dict[str, Any], hook: Hook) -> None:
+        def observe(value: Value, array: Any) -> None:
+            self._values[value] = hook(value, array, self._values)
+
+        super().__init__(resources, observe)
+
+
+def _copied(resources: dict[str, Any]) -> dict[str, Any]:
+    copies = {name: copy.copy(resource) for name, resource in resources.items()}
+    for table in copies.values():
+        if getattr(table, "is_mutable", False):
+            table.entries = dict(table.entries)
+    return copies
+
+
+def unchanged(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+    return array
+
+
+def rounded_otherwise(rng: np.random.Generator, grain: float, with_undefined: bool) -> Hook:
+    """Computes as another runtime might. What then changes in an output cannot be held against a converted file.
+
+    `grain` is the relative error of quantized products. `with_undefined` also varies what runtimes disagree on: what
+    becomes of a NaN, an overflow, and a float that is too large for an integer.
+    """
+
+    def hook(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+        op = value.op
+        if with_undefined and op is not None and op.definition is tf.Cast and value.dtype.is_integer:
+            source = arrays[op.operands[0]]
+            return np.where(np.abs(source - array) < 1, array, ~array) if source.dtype.kind == "f" else array
+        if value.dtype.kind not in ("float", "complex") or not array.size or value.tensor is not None:
+            return array
+        if op is not None and op.definition.rearrange is not None:
+            return array
+        noise = rng.random(array.shape, np.float32) * 2 - np.float32(1)
+        ulp = {"float16": 1e-3, "bfloat16": 8e-3}.get(value.dtype.name, 6e-6)
+        if value.dtype.kind == "complex":
+            return np.asarray(array + noise * ulp * np.abs(array).max(), array.dtype)
+        # Whole numbers are mostly exact: counts, masks and the bounds of a clip.
+        error = np.where(array == np.trunc(array), 0, array * ulp)
+        if value.definition in _BOUNDED or (grain and value.definition is tf.Softmax):
+            error = error + max(ulp / 20, grain / 2)
+        elif is_product(op):
+            error = error + root_mean_square(array) * max(ulp / 6, 2 * grain)
+        varied = np.where(np.abs(array) < 1e-37, 0, array) + noise * error
+        if with_undefined:
+            huge = 6e4 if array.itemsize == 2 else 1e38
+            varied = np.where(np.isnan(array), noise, np.where(np.isinf(array), np.sign(array) * huge, varied))
+        return np.asarray(varied, array.dtype)
+
+    return hook
+
+
+def with_other_weights(rng: np.random.Generator) -> Hook:
+    """Drowns every product in noise. What then stays in an output, such as padding, owes nothing to the weights."""
+
+    def hook(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+        if not (value.dtype.is_float and is_product(value.op)):
+            return array
+        return np.asarray((rng.random(array.shape, np.float32) - 0.5) * 8 * root_mean_square(array), array.dtype)
+
+    return hook
+
+
+def is_product(op: Op | None) -> bool:
+    return op is not None and _PRODUCTS.search(op.definition.short_name) is not None
+
+
+def root_mean_square(array: Array) -> float:
+    """Of the finite elements."""
+    finite = np.abs(array[np.isfinite(array)]).astype(np.float64)
+    return math.sqrt(finite @ finite / max(finite.size, 1))
+
+
+def draws(op: Op) -> bool:
+    """Whether the op, or one inside it, gives other results from run to run."""
+    return any(
+        each.definition.effect is not Effect.PURE
+        and each.results
+        and each.definition.name not in ("tfl.state_tensor", "tf.CheckNumerics", "tf.CheckNumericsV2")
+        and not any(value.dtype.is_handle for value in each.operands + each.results)
+        for each in (op, *op.walk())
+    )
+
+
+def random_values(function: Function) -> set[Value]:
+    """What depends on a random op, and so differs from run to run. That may be a variable."""
+    random: set[Value] = set()
+    for op in function.body:
+        ops = [op, *op.walk()]
+        if draws(op) or any(operand in random for each in ops for operand in each.operands):
+            random.update(op.results, [each.operands[0] for each in ops if _is_write(each)])
+    return random
+
+
+def writes(function: Function) -> list[Op]:
+    """The ops that change a variable or a table."""
+    return [op for op in function.walk() if _is_write(op)]
+
+
+def _is_write(op: Op) -> bool:
+    return op.definition.effect is Effect.WRITES and has_resource(op)
+
+
+def has_resource(op: Op) -> bool:
+    return any(operand.dtype.kind == "resource" for operand in op.operands)

@@ -1,0 +1,276 @@
+"""Inputs that put a tensor near the model's start at a wanted value, found by undoing the ops before it.
+
+    (x - 1013) / 5   wants standard noise z, so     x = 5 * z + 1013
+    sum(x) > 500     has never been true, so        x grows until its sum is just over 500
+
+A target is an array of its value's shape, with NaN wherever the element may stay as it is.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from tflower.dialects import tf
+from tflower.engines.checking.evidence import SHAPE_ONLY, SUMS
+from tflower.errors import MALFORMED, TflowerError
+from tflower.ir import Array, Function, Op, OpDef, Type, Value, dtypes
+from tflower.ir.evaluator import compute
+
+Run = dict[Value, Any]  # the arrays near the start
+Goal = tuple[Value, Op | None, int]  # a value, the op that it has to suit, and which way
+_MOST_OPS = 24  # between an input and a goal
+_MOST_ATTEMPTS = 4
+_LARGEST_MATRIX = 1 << 16
+
+# Each takes the target, the operands, and the index of the one to solve for.
+_Inverse = Callable[[Array, list[Array], int], Array]
+_SCALINGS: dict[OpDef[Any], _Inverse] = {
+    **dict.fromkeys([tf.Add, tf.AddV2, tf.BiasAdd], lambda y, xs, i: y - xs[1 - i]),
+    **dict.fromkeys([tf.RealDiv, tf.Div, tf.DivNoNan, tf.FloorDiv], lambda y, xs, i: xs[0] / y if i else y * xs[1]),
+    **dict.fromkeys(
+        [tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3],
+        lambda y, xs, i: (y - xs[2]) / xs[1] * np.sqrt(xs[4]) + xs[3],
+    ),
+    **dict.fromkeys([tf.Cast, tf.StopGradient, tf.CheckNumerics], lambda y, xs, i: y),
+    tf.Sub: lambda y, xs, i: xs[0] - y if i else y + xs[1],
+    tf.Mul: lambda y, xs, i: y / xs[1 - i],
+    tf.Neg: lambda y, xs, i: -y,
+    tf.Log: lambda y, xs, i: np.exp(y),
+    tf.Log1p: lambda y, xs, i: np.expm1(y),
+    tf.Sqrt: lambda y, xs, i: y * y,
+    tf.Rsqrt: lambda y, xs, i: 1 / (y * y),
+    tf.Pow: lambda y, xs, i: np.log(np.abs(y)) / np.log(xs[0]) if i else np.abs(y) ** (1 / xs[1]),
+    tf.Acosh: lambda y, xs, i: np.cosh(y),
+    **dict.fromkeys([tf.Asin, tf.Acos, tf.Atanh], lambda y, xs, i: np.tanh(y)),
+}
+_LAYERS: dict[OpDef[Any], _Inverse] = {
+    **dict.fromkeys(
+        [tf.Relu, tf.Relu6, tf.LeakyRelu, tf.Abs, tf.Maximum, tf.Minimum, tf.ClipByValue, tf.Floor, tf.Round],
+        lambda y, xs, i: y,
+    ),
+    **dict.fromkeys([tf.LogicalAnd, tf.LogicalOr], lambda y, xs, i: y),
+    tf.LogicalNot: lambda y, xs, i: 1 - y,
+    tf.FloorMod: lambda y, xs, i: xs[0] - xs[0] % xs[1] + y,
+    tf.Square: lambda y, xs, i: np.sqrt(np.abs(y)),
+    tf.Exp: lambda y, xs, i: np.log(np.abs(y)),
+    tf.Tanh: lambda y, xs, i: np.arctanh(np.clip(y, -0.9999, 0.9999)),
+    tf.Sigmoid: lambda y, xs, i: -np.log(1 / np.clip(y, 1e-4, 0.9999) - 1),
+}
+_JOINS = (tf.ConcatV2, tf.Pack)
+_MOVES = (
+    tf.Identity, tf.Reshape, tf.ExpandDims, tf.Squeeze, tf.Transpose, tf.StridedSlice, tf.Slice, tf.Unpack, tf.Split,
+    tf.SplitV, tf.GatherV2, tf.Pad, tf.ReverseV2, tf.Tile, *_JOINS,
+)  # fmt: skip
+_REDUCTIONS = (tf.Sum, tf.Mean, tf.Max, tf.Min, tf.All, tf.Any_)
+# On which side of the second operand the first must be for the result to be true.
+_COMPARISONS = {tf.Greater: 1, tf.GreaterEqual: 1, tf.Less: -1, tf.LessEqual: -1, tf.Equal: 0, tf.NotEqual: 0}
+_BOUNDS = (tf.Maximum, tf.Minimum, tf.ClipByValue)
+_GATHERS = (tf.GatherV2, tf.Gather, tf.ResourceGather)
+_LOOKUPS = (tf.LookupTableFind, tf.LookupTableFindV2)
+_UNDONE = frozenset([*_SCALINGS, *_LAYERS, *_MOVES, *_REDUCTIONS, *_COMPARISONS, tf.MatMul])
+
+
+class Steering:
+    """Learns from each run which goals are open, and makes inputs for them."""
+
+    def __init__(self, function: Function, rng: np.random.Generator) -> None:
+        self._function = function
+        self._rng = rng
+        self._depths = {value: 0 for value in function.body.arguments if _is_numeric(value)}
+        self._scaled = dict.fromkeys(self._depths)  # the inputs, and what only scales or moves them
+        self._kept = set(function.body.arguments)
+        self._open: dict[Goal, Run] = {}
+        self._attempts: Counter[Goal] = Counter()
+        self._read_rows: dict[Op, Array] = {}
+        for op in function.walk():
+            self._extend(op)
+
+    def _extend(self, op: Op) -> None:
+        if not any(operand in self._depths for operand in op.operands):
+            return
+        if op.definition in _LOOKUPS:
+            self._kept.add(op.operands[0])
+        if op.definition not in _UNDONE or not (sources := self._sources(op)):
+            return
+        if op.definition is tf.MatMul and (op["transpose_a"] or (op.operands[1].type.size or 0) > _LARGEST_MATRIX):
+            return
+        depth = 1 + min(self._depths[op.operands[index]] for index in sources)
+        results = op.results if op.definition in _MOVES else op.results[:1]
+        if depth <= _MOST_OPS and all(map(_is_numeric, results)):
+            self._depths |= dict.fromkeys(results, depth)
+            self._kept.update(op.operands, results)
+            only_scales = op.definition in _MOVES or (op.definition in _SCALINGS and len(sources) == 1)
+            if only_scales and all(op.operands[index] in self._scaled for index in sources):
+                self._scaled |= dict.fromkeys(results)
+
+    def _sources(self, op: Op) -> list[int]:
+        """The operands through which the op can be steered."""
+        if op.definition is tf.Split:
+            data: Iterable[int] = [1]
+        elif op.definition in _JOINS:
+            data = range(len(op.operands) - (op.definition is tf.ConcatV2))
+        else:
+            is_binary = len(op.operands) == 2 and op.definition not in (*_MOVES, *_REDUCTIONS, tf.MatMul, tf.FloorMod)
+            data = range(1 + is_binary)
+        return [index for index in data if op.operands[index] in self._depths]
+
+    def keep(self, run: Run, value: Value, array: Any) -> None:
+        if value in self._kept:
+            run[value] = array
+
+    def learn(self, run: Run, blocked: Iterable[tuple[Op, int]]) -> None:
+        """`blocked` are the operands whose weights an op has hidden."""
+        goals: dict[Goal, bool] = {(op.operands[index], op, 0): False for op, index in blocked}
+        for value, array in run.items():
+            if value in self._depths and array.size:
+                goals |= dict(self._goals(value, array, run))
+        for goal, is_met in goals.items():
+            if is_met:
+                self._attempts[goal] = _MOST_ATTEMPTS
+            elif goal[0] in self._depths and goal[0] in run:
+                self._open[goal] = run
+        self._open = {goal: run for goal, run in self._open.items() if self._attempts[goal] < _MOST_ATTEMPTS}
+
+    def _goals(self, value: Value, array: Array, run: Run) -> Iterator[tuple[Goal, bool]]:
+        if array.dtype == bool:
+            yield from [((value, None, side), bool((array == side).any())) for side in (0, 1)]
+        for op in value.uses:
+            if op.definition is tf.CaseRegion:
+                yield from [((value, None, index), array.item() == index) for index in range(len(op.regions))]
+            elif op.definition in _BOUNDS and value is op.operands[0]:
+                for index, bound in enumerate(op.operands[1:], 1):
+                    if bound in run:
+                        yield (value, op, index), bool((array > run[bound]).any())
+                        yield (value, op, -index), bool((array < run[bound]).any())
+            elif (rows := self._rows(op, value)) is not None:
+                rows[array[(array >= 0) & (array < rows.size)]] = True
+                yield (value, op, 1), bool(rows.mean() > 0.99 or rows.size > array.size * 8 * _MOST_ATTEMPTS)
+
+    def _rows(self, op: Op, ids: Value) -> Array | None:
+        """For a table that `ids` index: which rows have been read."""
+        if op.definition not in _GATHERS or ids is not op.operands[1]:
+            return None
+        sizes = (tf.held_type(op.operands[0]) or op.operands[0].type).sizes
+        axis = op.operands[2].item if op.definition is tf.GatherV2 else 0
+        if op not in self._read_rows and sizes and axis is not None and sizes[axis] > 0:
+            self._read_rows[op] = np.zeros(sizes[axis], bool)
+        return self._read_rows.get(op)
+
+    @property
+    def has_goals(self) -> bool:
+        return bool(self._open)
+
+    def towards_goals(self) -> dict[str, Array]:
+        """Inputs for the goal that has been tried least, and for some others."""
+        first = min(self._open, key=self._attempts.__getitem__)
+        run = self._open[first]
+        # Goals may conflict, so a last attempt is made alone.
+        share = 0.5 * (self._attempts[first] < _MOST_ATTEMPTS - 1)
+        others = [goal for goal, base in self._open.items() if base is run and self._rng.random() < share]
+        self._attempts[first] += 1
+        if self._attempts[first] == _MOST_ATTEMPTS:
+            del self._open[first]
+        return self._solved(run, [*others[:32], first])
+
+    def normalized(self, run: Run) -> dict[str, Array]:
+        """Inputs that the model's own scaling turns into standard noise, or into ids that its tables have."""
+        goals: list[Goal] = []
+        for value in self._scaled:
+            for op in value.uses if value in run else ():
+                is_end = op.definition not in SHAPE_ONLY and not any(each in self._scaled for each in op.results)
+                if is_end and (value.dtype.is_float or op.definition in (*_GATHERS, *_LOOKUPS)):
+                    goals.append((value, op, 0))
+        return self._solved(run, [goals[index] for index in self._rng.permutation(len(goals))[:256]])
+
+    def _solved(self, run: Run, goals: list[Goal]) -> dict[str, Array]:
+        inputs = {value: run[value] for value in self._function.body.arguments}
+        for goal in goals:
+            with suppress(TflowerError, np.linalg.LinAlgError, *MALFORMED), np.errstate(all="ignore"):
+                self._push(goal[0], self._target(goal, run), run, inputs)
+        return {name: inputs[value] for name, value in self._function.inputs.items()}
+
+    def _target(self, goal: Goal, run: Run) -> Array:
+        (value, op, way), rng = goal, self._rng
+        shape = run[value].shape
+        if op is None:
+            return np.full(shape, float(way))
+        if (rows := self._rows(op, value)) is not None:
+            unread_first = np.argsort(rows + rng.random(rows.size))
+            return np.asarray(np.resize(unread_first, shape), float)
+        if op.definition in _LOOKUPS:
+            return np.asarray(rng.choice(list(run[op.operands[0]].entries), shape), float)
+        noise = np.asarray(rng.standard_normal(shape))
+        if op.definition in _BOUNDS and (bound := op.operands[abs(way) or int(value is op.operands[0])]) in run:
+            inward = -1 if op.definition is tf.Minimum else 1
+            return _reduced(run[bound] + np.abs(noise) * (1 + np.abs(run[bound]) / 10) * np.sign(way or inward), shape)
+        if op.definition in SUMS and op.results[0] in run and value not in self._scaled:
+            return noise * float(np.abs(run[op.results[0]]).mean())
+        return np.asarray(noise)
+
+    def _push(self, value: Value, target: Array, run: Run, inputs: Run) -> None:
+        """Change `inputs` so that `value` comes near `target`."""
+        target = _reduced(target, run[value].shape)
+        if not np.isfinite(target).any():
+            return
+        if (op := value.op) is None:
+            if value.dtype.is_integer:
+                target = np.clip(np.rint(target), np.iinfo(value.dtype.numpy).min, np.iinfo(value.dtype.numpy).max)
+            inputs[value] = np.where(np.isfinite(target), target.astype(value.dtype.numpy), inputs[value])
+            return
+        sources = self._sources(op)
+        for index in sources if op.definition in (*_JOINS, tf.LogicalAnd, tf.LogicalOr) else sources[:1]:
+            self._push(op.operands[index], self._undone(op, value, index, target, run), run, inputs)
+
+    def _undone(self, op: Op, result: Value, index: int, target: Array, run: Run) -> Array:
+        operands, definition = [run[each] for each in op.operands], op.definition
+        own = operands[index]
+        if definition in _MOVES:  # run it on the elements' numbers, to see where each one goes
+            numbered = [np.zeros(each.shape, np.int64) if each.dtype == own.dtype else each for each in operands]
+            numbered = numbered if definition in _JOINS else list(operands)
+            numbered[-1] = operands[-1] if definition is tf.ConcatV2 else numbered[-1]
+            numbered[index] = np.arange(1, own.size + 1).reshape(own.shape)
+            places = _moved(op, numbered)[op.results.index(result)]
+            undone = np.full(own.size + 1, np.nan)
+            undone[places] = target
+            return undone[1:].reshape(own.shape)
+        if definition in _REDUCTIONS:
+            axes = tuple(np.ravel(operands[1]) % own.ndim)
+            kept = [1 if axis in axes else size for axis, size in enumerate(own.shape)]
+            if own.dtype == bool:
+                return target.reshape(kept)
+            step = (target - run[result]).reshape(kept)
+            return np.asarray(own + step * (step.size / own.size if definition is tf.Sum else 1))
+        if definition is tf.MatMul:
+            matrix = operands[1].T if op["transpose_b"] else operands[1]
+            wanted = np.isfinite(target).any(0)
+            step = np.nan_to_num(target - run[result])[:, wanted]
+            return np.asarray(own + np.linalg.lstsq(matrix[:, wanted].T.astype(float), step.T, rcond=1e-4)[0].T)
+        if definition in _COMPARISONS:
+            other = operands[1 - index].astype(float)
+            step = 10 ** self._rng.uniform(-2, 0.5) * (1 + np.abs(other) / 1000) if own.dtype.kind == "f" else 1
+            if side := _COMPARISONS[definition]:
+                return np.asarray(other + step * side * (2 * target - 1) * (1 - 2 * index))
+            return np.asarray(other + step * (1 - target if definition is tf.Equal else target))
+        return (_SCALINGS | _LAYERS)[definition](target, [each.astype(float) for each in operands], index)
+
+
+def _is_numeric(value: Value) -> bool:
+    return value.dtype.kind in ("float", "int", "uint", "bool")
+
+
+def _moved(op: Op, operands: list[Array]) -> list[Array]:
+    """The op on integers in place of its data."""
+    types = [result.type.with_dtype(dtypes.int64) for result in op.results]
+    stand_ins = [Value(Type(dtypes.from_numpy(each.dtype), each.shape)) for each in operands]
+    return compute(Op(op.definition, stand_ins, types, op.attributes), operands, types)
+
+
+def _reduced(target: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcast to `shape`, or where that was itself broadcast, the first slice."""
+    whole = np.broadcast_to(target, np.broadcast_shapes(np.shape(target), shape))
+    return np.asarray(whole[(0,) * (whole.ndim - len(shape)) + tuple(slice(size) for size in shape)])

@@ -1,0 +1,97 @@
+"""The order in which inputs are tried on a signature."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tflower.engines import Feed
+from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, made_up, other_shapes
+from tflower.engines.checking.steering import Run, Steering
+from tflower.engines.feeds import trial_feeds
+from tflower.ir import Function
+
+
+class Trial(NamedTuple):
+    feed: Feed
+    kind: str
+
+
+class Trials:
+    """Plain noise, noise of another scale and shape, and what the first layers ask for; then more of each.
+
+    With `stays_plain`, all noise is like the first: a calibrated model is only right inside its samples' range.
+    """
+
+    def __init__(
+        self, function: Function, steering: Steering, words: Sequence[bytes], spreads: Mapping[str, Spread]
+    ) -> None:
+        self.stays_plain = False
+        self._function = function
+        self._steering = steering
+        self._words = words
+        self._spreads = spreads
+        self._rng = np.random.default_rng(0)
+        self._run: Run = {}
+        self._filled: float | None = None
+
+    def report(self, run: Run, outputs: Feed | None) -> None:
+        """How the last trial went in the source. It has no `outputs` if it failed."""
+        self._run = run
+        self._filled = None if outputs is None else float(np.mean([each.size > 0 for each in outputs.values()] or 1))
+
+    def __iter__(self) -> Iterator[Trial]:
+        first = yield from self._find_sizes()
+        shapes: list[Shapes] = [{name: array.shape for name, array in first.items()}]
+        for other in other_shapes(self._function, first):
+            yield self._noise(other, SCALES[0])
+            if self._filled is None and not self.stays_plain:  # perhaps only the scale was wrong
+                yield self._noise(other, PLAIN)
+            if self._filled:
+                shapes.append(other)
+                break
+        if len(shapes) == 1:
+            yield self._noise(shapes[0], SCALES[0])
+        for count, noise in enumerate(itertools.cycle([*SCALES[1:], SCALES[0]])):
+            if not self.stays_plain:
+                if count % 4 == 0:
+                    yield self._normalized()
+                for _ in range(2):
+                    if self._steering.has_goals:
+                        yield Trial(self._steering.towards_goals(), "inputs made to reach more of the model")
+            if count == 2:
+                shapes += itertools.islice(
+                    (each for each in other_shapes(self._function, first) if each not in shapes), 1
+                )
+            yield self._noise(shapes[count % len(shapes)], noise)
+
+    def _find_sizes(self) -> Generator[Trial, None, Feed]:
+        """Returns the inputs that leave the fewest outputs empty."""
+        best: tuple[float, Feed] | None = None
+        guesses = [{name: array.shape for name, array in feed.items()} for feed in trial_feeds(self._function)]
+        for noise in itertools.cycle([PLAIN, *SCALES]):
+            for shapes in guesses:
+                yield (trial := self._noise(shapes, noise))
+                if self._filled is None and noise is PLAIN:
+                    yield (trial := self._normalized())
+                if self._filled is None and noise is not PLAIN and self._steering.has_goals:
+                    yield (trial := Trial(self._steering.towards_goals(), "inputs made to suit the model"))
+                if self._filled is not None and (best is None or self._filled > best[0]):
+                    best = self._filled, trial.feed
+                if self._filled == 1:
+                    break
+            if best is not None:
+                return best[1]
+        raise AssertionError
+
+    def _normalized(self) -> Trial:
+        return Trial(self._steering.normalized(self._run), "noise scaled to suit the first layers")
+
+    def _noise(self, shapes: Shapes, noise: Noise) -> Trial:
+        noise = PLAIN if self.stays_plain else noise
+        words, spreads = ([b"1"], self._spreads) if noise is PLAIN else (self._words, {})
+        feed = made_up(self._function, shapes, noise, self._rng, words, spreads)
+        return Trial(feed, "noise like the samples" if spreads else str(noise))
