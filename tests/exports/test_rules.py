@@ -196,8 +196,8 @@ ROWS = {
         onnx="-scatter_update",
         refusal="bad_indices_policy",
     ),
-    "logarithm of a sigmoid": Row(lambda x: tf.math.log(tf.sigmoid(x - 30)), onnx="log_of_sigmoid"),
-    "plain logarithm": Row(lambda x: tf.math.log(abs(x) + 1), onnx="-log_of_sigmoid"),
+    "logarithm of a sigmoid": Row(lambda x: tf.math.log(tf.sigmoid(x - 30)), onnx="small_probabilities"),
+    "gate": Row(lambda x: x * tf.sigmoid(x + 1), onnx="-small_probabilities"),
     "float16 product, batch moved": Row(
         lambda x: tf.transpose(x, [1, 2, 0]) @ x, noise(2, 2, 2, dtype="float16"), onnx="widen_transposed_product"
     ),

@@ -197,7 +197,7 @@ def test_indices_that_cannot_repeat_are_not_sorted(tmp_path):
 def test_the_logarithm_of_a_small_sigmoid(tmp_path):
     x = np.float32([-80, -30, -17, -12, 0, 3, 30])
     assert not check_onnx(tmp_path, lambda x: tf.math.log(tf.sigmoid(x)), x)["Sigmoid"]
-    assert check_onnx(tmp_path, lambda x: tf.math.log(tf.sigmoid(x) + 1), x)["Sigmoid"]
+    assert check_onnx(tmp_path, lambda x: tf.sigmoid(x + 1) * x, x)["Sigmoid"]
 
 
 def test_a_range_over_a_size_that_the_runtime_is_told(tmp_path):

@@ -132,7 +132,7 @@ LOWERINGS = {
     "floor_of_quotient": by_dtype(MATRIX, lambda x: x // 3, "float32", "int32"),
     "power_as_root": varied(MATRIX, lambda x, power: nonzero(x) ** power, -0.5, 0.3),
     "clamp": varied(MATRIX, lambda x, low: tf.Maximum(tf.Minimum(x, 1), low), -1, -1.5),
-    "unary": Row(MATRIX, tf.Sin),
+    "unary": Row(MATRIX, tf.Tanh),
     "binary": Row(MATRIX, lambda x: x - x[:1]),
     "select": Row(MATRIX, lambda x: tf.SelectV2(x[:1] > 0, x, 7)),
     "leaky_relu": Row(MATRIX, tf.LeakyRelu),

@@ -50,12 +50,15 @@ FORMS = [
     (lambda x: tf.Pack([x, -x], axis=1), [None, 3], "neg reshape reshape concatenation"),
     (lambda x: tf.SplitV(x, [1, -1], 1, num_split=2), [2, 3], "slice slice"),
     (lambda x: x**0.5 // 2, [3], "sqrt div floor"),
-    (lambda x: tf.MaxPool(x, ksize=[1] * 4, strides=[1, 2, 2, 1], padding="VALID"), IMAGE, "depthwise_conv_2d"),
+    (
+        lambda x: tf.MaxPool(conv(x, 3, 3, 8, 2), ksize=[1] * 4, strides=[1, 2, 2, 1], padding="VALID"), IMAGE,
+        "conv_2d depthwise_conv_2d",
+    ),
     (
         lambda x: tf.Relu(depthwise(x, 7, 7, 8, 1) + weights(8)), IMAGE,
         "pad" + " strided_slice depthwise_conv_2d" * 3 + " add add",
     ),
-    (upsampled, IMAGE, "pad conv_2d " * 4 + "concatenation depth_to_space strided_slice"),
+    (upsampled, IMAGE, "pad conv_2d " * 4 + "concatenation depth_to_space strided_slice reshape"),
     (lambda x: tf.Tile(x, [1, 1, 2, 1]), [None, 3, 1, 4], "mul"),
     (lambda x: x[:, 1::2, ::2], [None, 4, 4, 3], "reshape strided_slice " * 2 + "reshape"),
     (stages, IMAGE, "conv_2d conv_2d depthwise_conv_2d add conv_2d conv_2d"),

@@ -78,11 +78,11 @@ def test_one_check_on_the_input_serves_all_layers(tmp_path):
     [
         (lambda x: conv(x, 3), [None, 5, 5, 8]),
         (lambda x: conv(x, 3, stride=2, padding="SAME"), [None, None, None, 8]),
-        (lambda x: pool(x, 2, 2), [None, 4, 4, 8]),
+        (lambda x: tf.Sum(pool(conv(x, 1), 2, 2), [1, 2]), [None, 4, 4, 8]),
     ],
 )
 def test_a_window_that_always_fits_has_no_check(build, shape, tmp_path):
-    assert len(converted(module_of(build, shape), tmp_path).operators()) == 1
+    assert set(converted(module_of(build, shape), tmp_path).operators()) <= {"conv_2d", "max_pool_2d", "sum"}
 
 
 def test_a_check_in_a_branch_waits_for_that_branch(tmp_path):
@@ -111,3 +111,25 @@ def test_resizing_no_pixels_is_an_error_as_in_tensorflow(tmp_path):
 def test_rows_that_are_all_filtered_out(layer, shape, tmp_path):
     module = module_of(lambda x: layer(tf.GatherV2(x, tf.Where(x[:, 0, 0, 0] > 9)[:, 0], 0)), [3, 4, 4, 8])
     assert_matches(converted(module, tmp_path).run(noise(3, 4, 4, 8))[0], np.zeros(shape, "f"))
+
+
+@pytest.mark.parametrize(
+    ("build", "shape"),
+    [
+        (lambda x: pool(x, 2, 2), (0, 3, 3, 8)),
+        (lambda x: conv(pool(conv(x, 3), 2, 2), 1), (0, 2, 2, 8)),
+        (lambda x: tf.Sum(pool(conv(x, 3), 2, 2), [1, 2]), (0, 8)),
+        (lambda x: tf.DepthToSpace(x, block_size=2), (0, 12, 12, 2)),
+        (lambda x: pool(tf.Sum(x, 1), 2, 2, tf.PoolAverage), (0, 3, 8)),
+    ],
+)
+def test_an_empty_batch_keeps_its_height_and_width(build, shape, tmp_path):
+    file = converted(module_of(build, [None, 6, 6, 8]), tmp_path)
+    assert_matches(file.run(noise(0, 6, 6, 8))[0], np.zeros(shape, "f"))
+
+
+def test_an_empty_batch_of_any_size_stops_the_run(tmp_path):
+    file = converted(module_of(lambda x: tf.SpaceToDepth(x, block_size=2), [None, None, None, 8]), tmp_path)
+    assert "pow" in file.operators()
+    with pytest.raises(TflowerError, match="LiteRT cannot run"):
+        file.run(noise(0, 6, 6, 8))

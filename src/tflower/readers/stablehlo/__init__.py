@@ -13,11 +13,14 @@ from tflower.files import StrPath
 from tflower.ir import Builder, Function, Module, PartialShape, Type, UnsupportedModel, Value, const
 from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
 from tflower.options import ReadOptions
+from tflower.passes import nans
 from tflower.readers.mlir_signatures import check_functions, choose_signatures
 from tflower.readers.stablehlo import calls, files, indexing, sorting  # noqa: F401, for their raisers and those that they import
 from tflower.readers.stablehlo.raising import Raiser, element_type
 
 _JOB = "read this StableHLO"
+# TensorFlow's ops pass over a NaN where those that they are raised from do not.
+_NAN_WINS = {tf.ArgMax: nans.finding_first, tf.ArgMin: nans.finding_first, tf.PoolMax: nans.spreading}
 
 
 def read(path: StrPath, options: ReadOptions) -> Module:
@@ -38,7 +41,8 @@ def make_model(source: Module, options: ReadOptions) -> Module:
         with model.initializing():
             for (name, declared), value in zip(starts.outputs.items(), raiser.block(starts.body), strict=True):
                 tf.AssignVariableOp(_variable(name, _held_type(source, name) or declared.type), value)
-    return _checked(raiser, model)
+    nans.mend(_checked(raiser, model), _NAN_WINS)
+    return model
 
 
 def raised_function(path: str, name: str) -> Function:

@@ -8,7 +8,7 @@ from tflower.formats.onnx import ELEMENT_TYPES, IR_VERSIONS
 from tflower.ir import Function, Location, Module, Op, Problem, Rules, Value, dtypes, legalize
 from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ConvertOptions
-from tflower.passes import arithmetic, canonicalize, complex_parts, cse, layout, reshapes, state
+from tflower.passes import arithmetic, canonicalize, complex_parts, cse, layout, nans, reshapes, state
 from tflower.targets.onnx import guards, lowering, ops, writer
 from tflower.targets.onnx.lowering import elementwise, images, layers, recurrent, windows
 
@@ -38,6 +38,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     if problems := _interface_problems(function) or state.pass_state_through(module):
         return problems
     complex_parts.split_complex(module)
+    nans.mend(module, dict.fromkeys([tf.ArgMax, tf.ArgMin, tf.PoolMax], nans.passing_over))
     lowerings = lowering.rules_for(module)
     token = ops.settings.set(ops.Settings(_opset(options), options.narrow_float64, options.profile == "gpu"))
     try:

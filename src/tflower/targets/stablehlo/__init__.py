@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflower.dialects import tf
 from tflower.ir import Location, Module, Op, Problem, Rules, Type, Value, dtypes, legalize
 from tflower.options import ConvertOptions
-from tflower.passes import canonicalize, cse, state
+from tflower.passes import canonicalize, cse, nans, state
 from tflower.targets.specialized import has_specialized_ops
 from tflower.targets.stablehlo import barriers, bounds, lowering, ops
 from tflower.targets.stablehlo.lowering.control_flow import align_types
@@ -41,6 +41,7 @@ def make_pure(module: Module) -> list[Problem]:
 
 
 def lower_ops(module: Module) -> list[Problem]:
+    nans.mend(module, {tf.PoolMax: nans.passing_over})
     rules = _RULES
     if has_specialized_ops(module):
         from tflower.targets.stablehlo.lowering import specialized

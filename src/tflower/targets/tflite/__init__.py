@@ -12,7 +12,7 @@ from tflower.passes.complex_parts import split_complex
 from tflower.passes.cse import merge_duplicates
 from tflower.passes.loops import chunk_loops
 from tflower.passes.strides import hoist_strides
-from tflower.targets.tflite import aliasing, floats, lowering, small_inputs, subgraphs, writer
+from tflower.targets.tflite import aliasing, extremes, floats, lowering, small_inputs, subgraphs, writer
 from tflower.targets.tflite.lowering import variables, xnnpack
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
         chunk_loops(module)
     split_complex(module)
     in_float32 = floats.prepare(module, lowering.RULES, options.narrow_float64)
+    extremes.mend(module, options)
     rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
     limits = _limits(options)
     problems = legalize(module, limits.rules(rules) if limits else rules, _is_legal, "TFLite")

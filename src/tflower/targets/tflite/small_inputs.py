@@ -14,6 +14,7 @@ from tflower.dialects import tfl
 from tflower.dialects.tf.windows import dilated
 from tflower.ir import Block, Builder, Dim, Module, Op, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim
+from tflower.passes.reachability import downstream
 
 _CONVOLUTIONS = (tfl.conv_2d, tfl.depthwise_conv_2d)
 _POOLS = (tfl.max_pool_2d, tfl.average_pool_2d)
@@ -47,11 +48,13 @@ def guard(module: Module) -> dict[Value, list[int]]:
     checked: dict[Value, list[int]] = {}
     for block in [block for op in module.walk() for block in op.regions]:
         if ops := [op for op in block if op.definition in _WATCHED and _is_dynamic_image(op)]:
-            for value, least in _least_shapes(block, _least_bases(ops)).items():
+            shapeless = _without_shape(ops, block)
+            batches = [x.shape[0] for x in shapeless if not _has_fixed_rows(x)]  # which no constant shape can mend
+            for value, least in _least_shapes(block, _least_bases(ops, batches)).items():
                 _check(value, least, block)
                 checked[value] = least
-            for op in ops:
-                _restate_shape(op, block)
+            for value in filter(_has_fixed_rows, shapeless):
+                _restate_shape(value, block)
     return checked
 
 
@@ -82,7 +85,7 @@ def _geometry(op: Op) -> list[tuple[int, int]]:
     return [(max(width, 1), stride) for width, stride in zip(window, strides, strict=True)]
 
 
-def _least_bases(ops: list[Op]) -> dict[Dim, int]:
+def _least_bases(ops: list[Op], batches: list[Dim]) -> dict[Dim, int]:
     """From the last op to the first, so that what a window needs becomes a need of the layers before it."""
     least: dict[Dim, int] = {}
 
@@ -92,6 +95,8 @@ def _least_bases(ops: list[Op]) -> dict[Dim, int]:
             base = form.base_to_reach(size)
             least[form.base] = max(base, least.get(form.base, base))
 
+    for dim in batches:
+        require(dim, 1)
     for op in reversed(ops):
         image = op.operands[0].shape[1:3]
         if op.definition in _RESIZES:
@@ -124,14 +129,29 @@ def _check(value: Value, least: list[int], block: Block) -> None:
         tfl.pow(const([1] * value.rank), spare, types=vector)
 
 
-def _restate_shape(op: Op, block: Block) -> None:
-    """Without rows, these ops leave their height and width unset. A detector's rows may well be none."""
-    result, (rows, *others) = op.result, op.result.shape
-    is_fed = any(rows in (argument.type.shape or ()) for argument in block.arguments)
-    is_lost = op.definition in _LOSE_EMPTY_SHAPE and not isinstance(rows, int) and not is_fed
-    if is_lost and all(isinstance(size, int) for size in others):
-        with Builder(block, op.next, op.location):
-            restated = tfl.reshape(result, [-1, *others], types=[result.type])
-        result.replace_uses(restated)
-        assert restated.op is not None
-        restated.op.set_operands([result, restated.operands[1]])
+def _without_shape(ops: list[Op], block: Block) -> list[Value]:
+    """Without rows, some ops leave their height and width unset. These are the tensors to set them on again.
+
+    A detector's rows may well be none. A fed batch seldom is, so there it waits for a result that would show it.
+    """
+    fed = {size for argument in block.arguments for size in argument.type.shape or ()}
+    lost = [op.result for op in ops if op.definition in _LOSE_EMPTY_SHAPE and not isinstance(op.result.shape[0], int)]
+    images = [x for x in block.results if x.op and x.op.block is block and len(x.type.shape or ()) > 2]
+    after = downstream(x for x in lost if x.shape[0] in fed) if images else set()
+    shown = [x for x in dict.fromkeys(images) if x in after and x.shape[0] in fed and not isinstance(x.shape[0], int)]
+    return [x for x in lost if x.shape[0] not in fed and _has_fixed_rows(x)] + shown
+
+
+def _has_fixed_rows(x: Value) -> bool:
+    return all(isinstance(size, int) and size for size in x.shape[1:])
+
+
+def _restate_shape(x: Value, block: Block) -> None:
+    assert x.op is not None
+    if x.definition is tfl.reshape and x.operands[1].constant is not None:
+        return
+    with Builder(block, x.op.next, x.op.location):
+        restated = tfl.reshape(x, [-1, *x.shape[1:]], types=[x.type])
+    x.replace_uses(restated)
+    assert restated.op is not None
+    restated.op.set_operand(0, x)

@@ -9,6 +9,7 @@ from tflower.errors import Unsupported
 from tflower.formats.onnx import ELEMENT_TYPES
 from tflower.ir import Def, DType, Only, Op, OpDef, Rules, Scalar, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
+from tflower.passes.reachability import LAYERS
 from tflower.targets import formulas
 from tflower.targets.onnx import ops
 
@@ -27,6 +28,8 @@ _SAME: dict[OpDef[Value], ops.Operator[Value]] = {
     tf.LogicalNot: ops.Not, tf.LogicalAnd: ops.And, tf.LogicalOr: ops.Or, tf.SelectV2: ops.Where,
 }  # fmt: skip
 _ROUNDING = {tf.Floor: ops.Floor, tf.Ceil: ops.Ceil, tf.Round: ops.Round}
+_REARRANGING = (tf.Reshape, tf.ExpandDims, tf.Transpose, tf.Split, tf.SplitV, tf.Slice, tf.StridedSlice)
+_SIGMOIDS = (tf.Sigmoid, ops.Sigmoid, ops.Reciprocal)
 _ON_STRINGS = {tf.AddV2: ops.StringConcat, tf.Equal: ops.EqualText}
 
 
@@ -45,12 +48,27 @@ def integer_reciprocal(x: Value, y: Value) -> Value | None:
     return (x + x) / y / 2 if x.dtype.is_integer and x.item == 1 else None
 
 
-@RULES.on(tf.Log)
-def log_of_sigmoid(x: Value) -> Value | None:
-    """ONNX Runtime's Sigmoid is off by 1e-7 at any height, so below -17 it gives 0."""
-    if x.definition in (tf.Sigmoid, ops.Sigmoid) and x.dtype is dtypes.float32:
-        return -tf.Log(1 + tf.Exp(-x.operands[0]))
-    return None
+@RULES.on(tf.Sigmoid)
+def small_probabilities(x: Value, *, op: Op) -> Value | None:
+    """ONNX Runtime's Sigmoid is off by 1e-7 at any height, so below -17 it gives 0. That only suits a gate."""
+    if x.dtype not in (dtypes.float32, dtypes.float64) or _is_gate(op.result):
+        return None
+    return ops.Reciprocal(1 + tf.Exp(-x), types=[x.type])
+
+
+def _is_gate(x: Value) -> bool:
+    """Whether it only weighs features, is taken from 1 or feeds a layer. Scaled, or times another, it is a score."""
+    waiting = [x]
+    while waiting:
+        for user in (value := waiting.pop()).uses:
+            if user.definition in _REARRANGING:
+                waiting += user.results
+            elif user.definition is tf.Mul:
+                if any(each is not value and (each.tensor or each.definition in _SIGMOIDS) for each in user.operands):
+                    return False
+            elif user.definition not in LAYERS and not (user.definition is tf.Sub and user.operands[0].item == 1):
+                return False
+    return True
 
 
 @RULES.on(*_SAME)

@@ -1,0 +1,99 @@
+"""Treating NaN as the source does, where a runtime's kernel does not.
+
+Each remedy takes a comparison and a selection, which would slow a network. So they go only where NaN stands for
+something, such as a missing value: ahead of a test for it, and from an input to an output with no layer between.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from tflower.dialects import tf
+from tflower.ir import Builder, Module, Op, OpDef, Value, dtypes
+from tflower.ir.inference import learn
+from tflower.passes.reachability import LAYERS, downstream, inputs, outputs, upstream
+
+Remedy = Callable[[Op], Value]
+
+
+def mend(module: Module, remedies: Mapping[OpDef[Any], Remedy]) -> None:
+    """Give the ops whose NaNs matter their remedies."""
+    ops = module.walk()
+    if suspects := [op for op in ops if op.definition in remedies and op.operands[0].dtype.is_float]:
+        mattering = tested(ops) | carried(module, ops)
+        replace([op for op in suspects if op.result in mattering], lambda op: remedies[op.definition](op))
+
+
+def replace(ops: Iterable[Op], remedy: Remedy) -> None:
+    for op in ops:
+        with Builder.ahead_of(op):
+            result = remedy(op)
+        learn(result, op.result)
+        result.name = op.result.name
+        op.replace_with([result])
+
+
+def tested(ops: Sequence[Op]) -> set[Value]:
+    """The values that reach a test for NaN or infinity."""
+    return upstream(op.operands[0] for op in ops if _is_test(op))
+
+
+def _is_test(op: Op) -> bool:
+    if op.definition in (tf.Equal, tf.NotEqual):
+        return op.operands[0] is op.operands[1] and op.operands[0].dtype.is_float
+    if op.definition is tf.IsFinite:
+        return op.operands[0].definition is not tf.Max  # every log-sum-exp asks that, of any network
+    return op.definition in (tf.IsNan, tf.IsInf)
+
+
+def carried(module: Module, ops: Sequence[Op]) -> set[Value]:
+    """The values that take an input, or a NaN that the model writes, to an output without the help of a layer."""
+    fed = downstream([x for x in inputs(module) if x.dtype.is_float], LAYERS) - after_layers(ops)
+    written = downstream(constants(ops, math.isnan), LAYERS)
+    return (fed | written) & upstream(outputs(module), LAYERS)
+
+
+def after_layers(ops: Sequence[Op]) -> set[Value]:
+    return downstream(result for op in ops if op.definition in LAYERS for result in op.results)
+
+
+def constants(ops: Sequence[Op], wanted: Callable[[float], bool]) -> list[Value]:
+    """The small float constants with such an element."""
+    found = [op.result for op in ops if op.definition.is_constant and op.result.dtype.is_float]
+    return [x for x in found if x.constant is not None and any(map(wanted, x.constant.ravel().tolist()))]
+
+
+def again(op: Op, x: Value | None = None) -> Value:
+    """`op` once more, with `x` for its first operand if that is given."""
+    result: Value = op.definition(op.operands[0] if x is None else x, *op.operands[1:], **op.attributes)
+    return result
+
+
+def passing_over(op: Op) -> Value:
+    """For a search or a max pool, in which a NaN never wins. A pool starts from the lowest finite number."""
+    x = op.operands[0]
+    if op.definition is tf.PoolMax:
+        lowest = tf.finite_limit(x.dtype.numpy, highest=False)
+        return again(op, tf.SelectV2(x > lowest, x, lowest))
+    return again(op, tf.SelectV2(tf.IsNan(x), tf.extreme(x.dtype, highest=op.definition is tf.ArgMin), x))
+
+
+def spreading(op: Op) -> Value:
+    """For a pool or a reduction that gives NaN wherever it takes one."""
+    x = op.operands[0]
+    if op.definition in (tf.PoolMax, tf.PoolAverage):
+        has_nan = again(op, tf.cast(tf.IsNan(x), x.dtype)) > 0
+    elif op.definition is tf.LogSoftmax:
+        has_nan = tf.Any_(tf.IsNan(x), -1, keep_dims=True)
+    else:
+        has_nan = tf.Any_(tf.IsNan(x), op.operands[1], keep_dims=op["keep_dims"])
+    return tf.SelectV2(has_nan, math.nan, again(op))
+
+
+def finding_first(op: Op) -> Value:
+    """For a search in which a NaN beats every number."""
+    is_nan = tf.IsNan(op.operands[0])
+    first = tf.ArgMax(tf.cast(is_nan, dtypes.int32), op.operands[1], **op.attributes)
+    return tf.SelectV2(tf.Any_(is_nan, op.operands[1]), first, again(op))

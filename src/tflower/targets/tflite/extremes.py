@@ -1,0 +1,134 @@
+"""Keeping LiteRT's float kernels right on NaN, infinity, huge numbers and empty tensors.
+
+Each remedy costs a few ops, so it goes only where the graph shows that such a value can arrive.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tflower.dialects import tf, tfl
+from tflower.dialects.tf.operands import distinct_axes
+from tflower.ir import Dim, Module, Op, OpDef, Type, Value, dtypes
+from tflower.ir.rewrite import expand
+from tflower.options import ConvertOptions
+from tflower.passes import nans
+from tflower.passes.nans import again
+from tflower.passes.reachability import LAYERS, downstream, inputs
+from tflower.targets.tflite.lowering.ranks import XNNPACK_RANK
+
+_FLOAT_MODES = ("float16", "dynamic", "int4")  # of quantization, whose activations stay floats
+_HUGE = 1e20
+_SATURATED = 128  # a power of two whose sigmoid is 1, and that of its negative 0
+_TAMING = LAYERS | {tf.Sigmoid, tf.Tanh, tf.Softmax, tf.Standardize, tf.Relu6, tf.Sin, tf.Cos}
+_ARITHMETIC = (tf.AddV2, tf.Sub, tf.Mul, tf.RealDiv)
+_FILTERS = (tf.Where, tf.Unique, tf.DynamicPartition, tf.NonMaxSuppressionV3)
+
+
+def mend(module: Module, options: ConvertOptions) -> None:
+    if options.profile != "default" or (options.quantizes and options.quantize not in _FLOAT_MODES):
+        return  # the remedies have no form there
+    _mend_nans(module)
+    ops = module.walk()
+    if sigmoids := _among(ops, tf.Sigmoid):
+        huge = nans.constants(ops, lambda number: _HUGE < abs(number) < math.inf)
+        wild = downstream([*huge, *[x for x in inputs(module) if x.dtype.is_float]], _TAMING)
+        nans.replace([op for op in sigmoids if op.operands[0] in wild], _saturated_sigmoid)
+    if waves := _among(ops, tf.Sin, tf.Cos):
+        wild = downstream(inputs(module), _TAMING)
+        nans.replace([op for op in waves if op.operands[0] in wild], _outside_xnnpack)
+    tests = _among(ops, tf.IsInf, tf.IsFinite)
+    nans.replace([op for op in tests if op.operands[0].definition in _ARITHMETIC], _test_against_overflow)
+    _mend_empty(module)
+
+
+def _among(ops: Sequence[Op], *definitions: OpDef[Any]) -> list[Op]:
+    return [op for op in ops if op.definition in definitions and op.operands[0].dtype is dtypes.float32]
+
+
+def _mend_nans(module: Module) -> None:
+    ops = module.walk()
+    if suspects := _among(ops, *_NAN_REMEDIES):
+        tested, carried = nans.tested(ops), nans.carried(module, ops)
+        chosen = [op for op in suspects if op.result in tested or (op.result in carried and not _is_clamp(op))]
+        nans.replace(chosen, lambda op: _NAN_REMEDIES[op.definition](op))
+
+
+def _is_clamp(op: Op) -> bool:
+    """XNNPACK keeps a NaN through one."""
+    return op.definition in (tf.Maximum, tf.Minimum) and any(x.item is not None for x in op.operands)
+
+
+def _keeping_nan(op: Op) -> Value:
+    result = again(op)
+    for x in op.operands:
+        result = result if x.tensor is not None else tf.SelectV2(tf.IsNan(x), x, result)
+    return result
+
+
+def _logarithm(op: Op) -> Value:
+    """XNNPACK's is about 88 for both NaN and infinity."""
+    *factors, x = op.operands
+    return tf.SelectV2(x < math.inf, again(op), tf.MulNoNan(x, *factors) if factors else x)
+
+
+_NAN_REMEDIES: dict[OpDef[Any], Callable[[Op], Value]] = {
+    **dict.fromkeys([tf.Maximum, tf.Minimum, tf.Exp], _keeping_nan),
+    **dict.fromkeys([tf.Log, tf.Log1p, tf.Acosh, tf.Xlogy, tf.Xlog1py], _logarithm),
+    **dict.fromkeys([tf.Max, tf.Min, tf.LogSoftmax, tf.PoolAverage], nans.spreading),
+    **dict.fromkeys([tf.PoolMax, tf.ArgMax, tf.ArgMin], nans.passing_over),
+}
+
+
+def _saturated_sigmoid(op: Op) -> Value:
+    """XNNPACK's AVX-512 kernel overflows from 1e27. Clipping to ±1 is fused, and keeps a NaN."""
+    return tf.Sigmoid(tf.Maximum(tf.Minimum(op.operands[0] * (1 / _SATURATED), 1), -1) * _SATURATED)
+
+
+def _outside_xnnpack(op: Op) -> Value:
+    """Its sine and cosine lose digits from 1e7, and all sense from 1e9. It leaves a high rank to the exact kernel."""
+    x, ones = op.operands[0], [1] * XNNPACK_RANK
+    types = [Type.of(x.dtype, [*ones, x.type.size])]
+    kernel = tfl.sin if op.definition is tf.Sin else tfl.cos
+    return tf.Reshape(kernel(tfl.reshape(x, [*ones, -1], types=types), types=types), tf.Shape(x), types=[x.type])
+
+
+def _test_against_overflow(op: Op) -> Value:
+    """Without XNNPACK, arithmetic gives the largest finite number for infinity. So does this sum."""
+    size = abs(op.operands[0])
+    return size >= size + math.inf if op.definition is tf.IsInf else size < size + math.inf
+
+
+def _mend_empty(module: Module) -> None:
+    """What a layer gives is seldom empty, unless it has been filtered."""
+    ops = module.walk()
+    if not (suspects := [op for op in _among(ops, tf.Max, tf.Min, tf.Softmax) if _open_sizes(op)]):
+        return
+    filtered = {size for op in ops if op.definition in _FILTERS for x in op.results for size in x.type.shape or ()}
+    learned = nans.after_layers(ops)
+    for op in suspects:
+        is_filtered = not filtered.isdisjoint(_open_sizes(op))
+        if op.definition is tf.Softmax:
+            if is_filtered:
+                expand(op)  # the kernels fail or crash
+        elif is_filtered or op.operands[0] not in learned:
+            nans.replace([op], _extreme_of_nothing)
+
+
+def _open_sizes(op: Op) -> list[Dim | None]:
+    """Those along which it reduces, and which are not known."""
+    x = op.operands[0]
+    if x.type.shape is None:
+        return [None]
+    sizes = x.shape[-1:] if op.definition is tf.Softmax else x.shape
+    if op.definition is not tf.Softmax and x.rank and op.operands[1].constant is not None:
+        sizes = tuple(sizes[axis] for axis in distinct_axes(op.operands[1], x.rank))
+    return [size for size in sizes if not isinstance(size, int)]
+
+
+def _extreme_of_nothing(op: Op) -> Value:
+    """That is infinite, but the kernel starts from the last finite number."""
+    x = op.operands[0]
+    return tf.SelectV2(tf.Size(x) > 0, again(op), tf.extreme(x.dtype, highest=op.definition is tf.Min))
