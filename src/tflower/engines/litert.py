@@ -195,7 +195,8 @@ class _Runtime:
             reason = str(error).removeprefix(self.errors)
             if isinstance(error, RuntimeError):
                 self.errors = str(error)
-            reason = _OUT_OF_RANGE if _RANGE_CHECK in reason else " ".join(reason.split())
+            words = reason.replace("Node number", " Node number").split()  # it joins messages without a space
+            reason = _OUT_OF_RANGE if _RANGE_CHECK in reason else " ".join(words)
             raise TflowerError(f"LiteRT cannot {job}: {reason}") from None
 
 
