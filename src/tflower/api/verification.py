@@ -8,11 +8,13 @@ from typing import Any, Unpack
 
 from tflower import engines, pipeline
 from tflower.api.model import Model, Reading, as_model, load, read_options
-from tflower.engines.compare import Budget, Mismatch, Verified, compare
+from tflower.dialects import tf
+from tflower.engines.compare import Budget, Mismatch, NoEvidence, Verified, compare
 from tflower.engines.feeds import FeedLike, checked_feed, read_feed
 from tflower.errors import InvalidModel, UsageError
 from tflower.files import StrPath
 from tflower.ir import Type
+from tflower.passes.assertions import drop_assertions
 from tflower.quantize import records
 from tflower.readers.detection import detect
 
@@ -102,4 +104,10 @@ def check_file(source: Model, path: str, target: str, feed: FeedLike | None, max
     keys = [key for key in source.signatures if key in (started[0].signatures or [key])]
     if not keys:
         raise Mismatch(f"{path} has none of the model's signatures: {', '.join(map(repr, source.signatures))}")
-    return compare(source.module, keys, lambda: started.pop() if started else start(), feeds, budget)
+    try:
+        return compare(source.module, keys, lambda: started.pop() if started else start(), feeds, budget)
+    except NoEvidence:
+        if not any(map(tf.is_assertion, source.module.walk())):
+            raise
+    drop_assertions(unchecked := source.module.copy())  # as the file has, so that made-up inputs get through
+    return compare(unchecked, keys, start, feeds, budget)

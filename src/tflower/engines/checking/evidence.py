@@ -25,7 +25,8 @@ _SAMPLE = 256  # elements on which an op is tested
 _LEAST_SHARE = 0.1  # of those, which must respond to an operand
 _NUDGE = 0.1
 
-SHAPE_ONLY = (tf.Shape, tf.ShapeN, tf.Size, tf.Rank, tf.ZerosLike, tf.OnesLike)
+# These give the same for all ordinary numbers.
+BLIND = (tf.Shape, tf.ShapeN, tf.Size, tf.Rank, tf.ZerosLike, tf.OnesLike, tf.IsNan, tf.IsInf, tf.IsFinite)
 SUMS = (tf.Add, tf.AddV2, tf.Sub, tf.BiasAdd, tf.AddN)
 _JOINS = (tf.ConcatV2, tf.Pack, tf.PadV2)
 _GATES = frozenset([
@@ -131,7 +132,7 @@ class Flow:
     def _result(self, op: Op, value: Value, array: Any, arrays: Mapping[Value, Any]) -> Weights:
         if op.definition.is_constant:
             return self._evidence.weight(value, str(op.location)) if _is_weight(array) else Weights()
-        if op.definition in SHAPE_ONLY:
+        if op.definition in BLIND:
             return Weights()
         if op.definition in (tf.IfRegion, tf.CaseRegion):
             yielded = [block.results[op.results.index(value)] for block in op.regions]

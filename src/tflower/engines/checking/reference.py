@@ -25,7 +25,7 @@ _BOUNDED = (tf.Sigmoid, tf.Tanh, tf.Erf)  # kernels approximate these to an abso
 
 
 class Reference(NumpyEngine):
-    """`work` is the cost of all runs so far, in elements, and `last_work` that of the last one."""
+    """`work` is the cost of all runs, in elements, and `last_work` the part of the last that its inputs decided."""
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
@@ -45,10 +45,10 @@ class Reference(NumpyEngine):
         def counted(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
             cost = _OP_COST + getattr(array, "size", 0)
             self.work += cost
-            self.last_work += cost
             # A static size outside any loop is one that real inputs need too.
-            is_avoidable = value.type.size is None or (value.op is not None and value.op.parent is not function)
-            if self.last_work > most_work and is_avoidable:
+            if value.type.size is None or (value.op is not None and value.op.parent is not function):
+                self.last_work += cost
+            if self.last_work > most_work:
                 raise TflowerError("it takes too long")
             return hook(value, array, arrays)
 
@@ -138,8 +138,8 @@ def draws(op: Op) -> bool:
     """Whether the op, or one inside it, gives other results from run to run."""
     return any(
         each.definition.effect is not Effect.PURE
-        and each.results
-        and each.definition.name not in ("tfl.state_tensor", "tf.CheckNumerics", "tf.CheckNumericsV2")
+        and each.definition.name != "tfl.state_tensor"
+        and not tf.is_assertion(each)
         and not any(value.dtype.is_handle for value in each.operands + each.results)
         for each in (op, *op.walk())
     )

@@ -24,8 +24,7 @@ from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Array, Function, Value
 
 _GIVEN = "the given inputs"
-_FIRST_WORK = 4e9  # that made-up inputs may take, before it is known what is usual
-_LEAST_WORK = 1e8
+_LEAST_WORK, _MOST_WORK = 2e8, 4e9  # after which made-up inputs are given up, since they may never end a loop
 
 
 class Mismatch(TflowerError):
@@ -73,7 +72,7 @@ class SignatureCheck:
         self._taken: set[Branch] = set()
         self._unsampled: list[Trial] = []
         self._untraced: list[tuple[float, int, Trial]] = []  # each with its work, and the weights that it shows inside
-        self._most_work: float = _FIRST_WORK
+        self._most_work: float = _LEAST_WORK
         if any(value.dtype.is_handle for value in self._outputs):
             raise InvalidModel(f"signature {key!r} returns a resource or a list, which is not a tensor")
 
@@ -156,11 +155,11 @@ class SignatureCheck:
             self.failure = str(error)
             if state is not None:
                 reference.restore(state)
-        self.work += min(reference.work - before, _LEAST_WORK) if outputs is None else reference.work - before
-        if outputs is not None and not self.calls:
-            self._most_work = _LEAST_WORK + 64 * reference.last_work
-        elif reference.last_work > self._most_work:
-            self._most_work = min(self._most_work, 2 * _LEAST_WORK + 4 * self.work / self.attempts)
+        self.work += (reference.work - before) / (4 if outputs is None else 1)
+        if not self.calls and outputs is not None:
+            self._most_work = _LEAST_WORK + 16 * reference.last_work
+        elif not self.calls and reference.last_work > self._most_work:
+            self._most_work = min(3 * self._most_work, _MOST_WORK)
         self.steering.learn(run, flow.blocked)
         if trial.kind != _GIVEN:
             self.trials.report(run, outputs)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.engines.checking.evidence import SHAPE_ONLY, SUMS
+from tflower.engines.checking.evidence import BLIND, SUMS
 from tflower.errors import MALFORMED, TflowerError
 from tflower.ir import Array, Function, Op, OpDef, Type, Value, dtypes
 from tflower.ir.evaluator import compute
@@ -182,7 +182,7 @@ class Steering:
         goals: list[Goal] = []
         for value in self._scaled:
             for op in value.uses if value in run else ():
-                is_end = op.definition not in SHAPE_ONLY and not any(each in self._scaled for each in op.results)
+                is_end = op.definition not in BLIND and not any(each in self._scaled for each in op.results)
                 if is_end and (value.dtype.is_float or op.definition in (*_GATHERS, *_LOOKUPS)):
                     goals.append((value, op, 0))
         return self._solved(run, [goals[index] for index in self._rng.permutation(len(goals))[:256]])
@@ -204,13 +204,13 @@ class Steering:
             return np.asarray(np.resize(unread_first, shape), float)
         if op.definition in _LOOKUPS:
             return np.asarray(rng.choice(list(run[op.operands[0]].entries), shape), float)
-        noise = np.asarray(rng.standard_normal(shape))
+        noise: Array = np.asarray(rng.standard_normal(shape))
         if op.definition in _BOUNDS and (bound := op.operands[abs(way) or int(value is op.operands[0])]) in run:
             inward = -1 if op.definition is tf.Minimum else 1
             return _reduced(run[bound] + np.abs(noise) * (1 + np.abs(run[bound]) / 10) * np.sign(way or inward), shape)
         if op.definition in SUMS and op.results[0] in run and value not in self._scaled:
-            return noise * float(np.abs(run[op.results[0]]).mean())
-        return np.asarray(noise)
+            noise *= np.abs(run[op.results[0]]).mean()
+        return noise
 
     def _push(self, value: Value, target: Array, run: Run, inputs: Run) -> None:
         """Change `inputs` so that `value` comes near `target`."""
