@@ -24,6 +24,7 @@ _HUGE = 1e20
 _SATURATED = 128  # a power of two whose sigmoid is 1, and that of its negative 0
 _TAMING = LAYERS | {tf.Sigmoid, tf.Tanh, tf.Softmax, tf.Standardize, tf.Relu6, tf.Sin, tf.Cos}
 _ARITHMETIC = (tf.AddV2, tf.Sub, tf.Mul, tf.RealDiv)
+_WITH_LOGARITHMS = (tf.Acosh, tf.Asinh, tf.Atanh, tf.Digamma, tf.Xlogy, tf.Xlog1py)
 _FILTERS = (tf.Where, tf.Unique, tf.DynamicPartition, tf.NonMaxSuppressionV3)
 
 
@@ -49,11 +50,18 @@ def _among(ops: Sequence[Op], *definitions: OpDef[Any]) -> list[Op]:
 
 
 def _mend_nans(module: Module) -> None:
+    for op in _mattering(module, *_WITH_LOGARITHMS):
+        expand(op)
+    nans.replace(_mattering(module, *_NAN_REMEDIES), lambda op: _NAN_REMEDIES[op.definition](op))
+
+
+def _mattering(module: Module, *definitions: OpDef[Any]) -> list[Op]:
+    """Such ops whose NaNs matter."""
     ops = module.walk()
-    if suspects := _among(ops, *_NAN_REMEDIES):
-        tested, carried = nans.tested(ops), nans.carried(module, ops)
-        chosen = [op for op in suspects if op.result in tested or (op.result in carried and not _is_clamp(op))]
-        nans.replace(chosen, lambda op: _NAN_REMEDIES[op.definition](op))
+    if not (suspects := _among(ops, *definitions)):
+        return []
+    tested, carried = nans.tested(ops), nans.carried(module, ops)
+    return [op for op in suspects if op.result in tested or (op.result in carried and not _is_clamp(op))]
 
 
 def _is_clamp(op: Op) -> bool:
@@ -70,13 +78,13 @@ def _keeping_nan(op: Op) -> Value:
 
 def _logarithm(op: Op) -> Value:
     """XNNPACK's is about 88 for both NaN and infinity."""
-    *factors, x = op.operands
-    return tf.SelectV2(x < math.inf, again(op), tf.MulNoNan(x, *factors) if factors else x)
+    x = op.operands[0]
+    return tf.SelectV2(x < math.inf, again(op), x)
 
 
 _NAN_REMEDIES: dict[OpDef[Any], Callable[[Op], Value]] = {
     **dict.fromkeys([tf.Maximum, tf.Minimum, tf.Exp], _keeping_nan),
-    **dict.fromkeys([tf.Log, tf.Log1p, tf.Acosh, tf.Xlogy, tf.Xlog1py], _logarithm),
+    **dict.fromkeys([tf.Log, tf.Log1p], _logarithm),
     **dict.fromkeys([tf.Max, tf.Min, tf.LogSoftmax, tf.PoolAverage], nans.spreading),
     **dict.fromkeys([tf.PoolMax, tf.ArgMax, tf.ArgMin], nans.passing_over),
 }
