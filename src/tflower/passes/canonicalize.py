@@ -28,6 +28,11 @@ def drop_identity(input: Value) -> Value:
     return input
 
 
+@RULES.on(tf.CheckBounds)
+def drop_settled_check(indices: Value, start: Value, limit: Value) -> Value | None:
+    return indices if tf.is_within(indices, start, limit) else None
+
+
 @RULES.on(tf.Cast)
 def shorten_cast(x: Value, *, DstT: DType) -> Value | None:
     if x.dtype is DstT:

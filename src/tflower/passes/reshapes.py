@@ -6,7 +6,7 @@ Symbolic dimensions make this work with a dynamic batch, so the ops that compute
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.ir import Constant, Def, Op, Rules, Type, Value
+from tflower.ir import Constant, Def, Op, Rules, Type, Value, elements
 
 RULES = Rules()
 
@@ -57,15 +57,26 @@ def _keeps_every_element(input: Value, op: Op) -> bool:
     return input.type.shape is not None and _long_axes(input.type) == _long_axes(op.result.type)
 
 
-@RULES.on(tf.Slice, tf.BroadcastTo, tf.Sum, tf.Prod, tf.Mean, tf.Max, tf.Min, tf.All, tf.Any_)
+@RULES.on(tf.BroadcastTo, tf.Sum, tf.Prod, tf.Mean, tf.Max, tf.Min, tf.All, tf.Any_)
 def whole_to_reshape(input: Value, *others: Value, op: Op) -> Value | None:
     return reshaped(input, op.result.type) if _keeps_every_element(input, op) else None
 
 
+@RULES.on(tf.Slice)
+def drop_whole_slice(input: Value, begin: Value, size: Value, *, op: Op) -> Value | None:
+    """From anywhere but the start it is an error."""
+    is_whole = input.type.shape is not None and input.type == op.result.type
+    return input if is_whole and begin.constant is not None and not begin.constant.any() else None
+
+
 @RULES.on(tf.StridedSlice)
 def whole_subscript_to_reshape(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value | None:
-    forwards = strides.constant is not None and (strides.constant > 0).all()
-    return reshaped(input, op.result.type) if forwards and _keeps_every_element(input, op) else None
+    if strides.constant is None or (strides.constant <= 0).any() or not _keeps_every_element(input, op):
+        return None
+    starts = elements(begin)
+    indices = [step for _, step in tf.steps_by_axis(op, without="new") if step.kind == "index" and step.has_begin]
+    is_in_range = starts is not None and all(starts[step.position] in (0, -1) for step in indices)
+    return reshaped(input, op.result.type) if is_in_range else None
 
 
 @RULES.on(tf.Transpose)

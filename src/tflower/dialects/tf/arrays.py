@@ -35,7 +35,8 @@ def Reverse(tensor: Value, dims: Other) -> Value:
 def ReverseSequence(input: Value, seq_lengths: Index, *, seq_dim: int, batch_dim: int = 0) -> Value:
     leading = [axis_index(batch_dim, input.rank), axis_index(seq_dim, input.rank)]
     order = [*leading, *(axis for axis in range(input.rank) if axis not in leading)]
-    steps, lengths = iota(length(input, seq_dim)), trailing(i32(seq_lengths), 1)
+    longest = length(input, seq_dim)
+    steps, lengths = iota(longest), trailing(i32(tf.checked(seq_lengths, longest + 1)), 1)
     sources = tf.SelectV2(steps < lengths, lengths - 1 - steps, steps)
     return tf.Transpose(tf.GatherV2(tf.Transpose(input, order), sources, 1, batch_dims=1), np.argsort(order).tolist())
 
@@ -52,6 +53,7 @@ def row_major_strides(shape: Value) -> Value:
 
 @composite
 def UnravelIndex(indices: Value, dims: Value) -> Value:
+    indices = tf.checked(indices, tf.Prod(dims, 0))
     return indices // trailing(row_major_strides(dims), indices.rank) % trailing(dims, indices.rank)
 
 

@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent
+from tflower.dialects.tf.extents import Extent, scalar
 from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
-from tflower.ir import Array, Effect, Op, OpDef, Other, Value, as_value, composite, const, dtypes, primitive
+from tflower.ir import Array, DType, Effect, Op, OpDef, Other, Value, as_value, composite, const, dtypes, primitive
 
 _PAST_ONE_ELEMENT = -2  # no runtime wraps it round, and early releases of LiteRT only check for negative indices
+_DEPTH = 12  # how many ops a value is followed back through
+_PICKS = {
+    "StridedSlice", "Slice", "GatherV2", "Unpack", "Reshape", "ExpandDims", "Squeeze", "Transpose", "Tile",
+    "BroadcastTo", "Cast", "Prod", "Max", "Min",
+}  # fmt: skip
+_COMBINATIONS = {"AddV2", "Mul", "FloorDiv", "Minimum", "Pack", "Range"}
 
 
 @primitive(effect=Effect.WRITES)
@@ -69,9 +75,23 @@ def CheckBounds(indices: Value, start: Value, limit: Value) -> Value:
 
 def checked(indices: Value, limit: Extent | Sequence[Extent], start: Extent = 0) -> Value:
     """`CheckBounds` in int32 or int64, unless constants settle it. Several limits lie along the last axis."""
-    dtype = dtypes.int32 if indices.dtype.bits + (indices.dtype.kind == "uint") <= 32 else dtypes.int64
-    operands = [tf.cast(as_value(each), dtype) for each in (indices, start, limit)]
+    operands = [tf.cast(as_value(each), index_dtype(indices)) for each in (indices, start, limit)]
     return operands[0] if is_within(*operands) else CheckBounds(*operands)
+
+
+def checked_coordinates(indices: Value, shape: Value) -> Value:
+    """The last axis of `indices` holds coordinates along the first axes of `shape`."""
+    return checked(indices, shape[: tf.Shape(indices)[-1]])
+
+
+def checked_segment_ids(ids: Value, count: Extent) -> Value:
+    """Any negative id, whose row is dropped, becomes -1."""
+    ids = tf.cast(ids, index_dtype(ids))
+    return checked(tf.Maximum(ids, -1), count if isinstance(count, int) else scalar(count), start=-1)
+
+
+def index_dtype(indices: Value) -> DType:
+    return dtypes.int32 if indices.dtype.bits + (indices.dtype.kind == "uint") <= 32 else dtypes.int64
 
 
 def is_within(indices: Value, start: Value, limit: Value) -> bool:
@@ -81,3 +101,22 @@ def is_within(indices: Value, start: Value, limit: Value) -> bool:
     if known is None or start.constant is None or limit.constant is None:
         return False
     return bool(((known >= start.constant) & (known < limit.constant)).all())
+
+
+def is_never_negative(value: Value, depth: int = _DEPTH) -> bool:
+    """Its symbols do not tell: one may stand for a quotient such as (size - 5) // 2."""
+    source = value.definition
+    if value.constant is not None or value.tensor is not None:
+        return bool((value.require_constant("elements") >= 0).all())
+    if source in (tf.Shape, tf.TensorListLength, tf.Where, tf.ArgMax, tf.ArgMin, tf.NonMaxSuppressionV3):
+        return True
+    if value.op is None or source is None or not depth:
+        return False
+    if source is tf.TopKV2:
+        return value is value.op.results[1]
+    signs = (is_never_negative(operand, depth - 1) for operand in value.operands)
+    if source.short_name in _PICKS:
+        return next(signs)
+    if source is tf.FloorMod:
+        return is_never_negative(value.operands[1], depth - 1)
+    return any(signs) if source is tf.Maximum else source.short_name in _COMBINATIONS and all(signs)

@@ -9,6 +9,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.dialects.tf.operands import axis_index
 from tflower.ir import Value, as_value, dtypes
+from tflower.ir.dtypes import INT32_MAX
 
 Extent = int | Value  # a number where it is known, else an int32 scalar that is computed at run time
 
@@ -31,6 +32,11 @@ def product(factors: list[Extent]) -> Extent:
 
 def i32(x: Extent) -> Value:
     return tf.cast(as_value(x), dtypes.int32)
+
+
+def saturated(x: Value) -> Value:
+    """As an int32, for a bound that may lie far beyond any size."""
+    return i32(clamp(x, -INT32_MAX, INT32_MAX) if x.dtype is dtypes.int64 else x)
 
 
 def f32(x: Extent) -> Value:

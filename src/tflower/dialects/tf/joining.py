@@ -92,8 +92,9 @@ def SplitV(value: Value, size_splits: Index, split_dim: Index, *, num_split: int
         if len(given) != num_split or (isinstance(total, int) and -1 not in given and sum(given) != total):
             raise InvalidModel(f"{given} are not the sizes of {num_split} parts of {value.type}")
         return _pieces(value, axis, [total - (sum(given) + 1) if size == -1 else size for size in given])
-    lengths = tf.cast(size_splits, dtypes.int32)
+    lengths = tf.cast(tf.checked(size_splits, total + 1, start=-1), dtypes.int32)
     lengths = tf.SelectV2(lengths < 0, total - (tf.Sum(lengths, 0) + 1), lengths)
+    lengths += tf.checked(tf.Sum(lengths, 0) - total, 1)
     return _pieces(value, axis, [lengths[index] for index in range(num_split)])
 
 
@@ -152,6 +153,8 @@ def PadV2(input: Value, paddings: Index, constant_values: Value) -> Type:
 
 @PadV2.evaluator
 def _pad(input: Array, paddings: Array, constant_values: Array) -> Array:
+    if (paddings < 0).any():
+        raise InvalidModel("its paddings are negative")
     result = np.full(np.add(input.shape, paddings.sum(1)).astype(int), constant_values, input.dtype)
     result[tuple(slice(start, start + size) for start, size in zip(paddings[:, 0], input.shape, strict=True))] = input
     return result
@@ -162,7 +165,13 @@ def Pad(input: Value, paddings: Index) -> Value:
     return PadV2(input, paddings, blank(input.dtype))
 
 
-@primitive(evaluate=lambda input, paddings, *, mode: np.pad(input, paddings, mode.lower()) if input.ndim else input)
+def _mirror_pad(input: Array, paddings: Array, *, mode: str) -> Array:
+    if (paddings.max(1, initial=0) > np.maximum(np.subtract(input.shape, mode == "REFLECT"), 0)).any():
+        raise InvalidModel(f"the paddings {paddings.tolist()} reach past a tensor of shape {list(input.shape)}")
+    return np.pad(input, paddings, "reflect" if mode == "REFLECT" else "symmetric") if input.ndim else input
+
+
+@primitive(evaluate=_mirror_pad)
 def MirrorPad(input: Value, paddings: Index, *, mode: str) -> Type:
     if mode not in ("REFLECT", "SYMMETRIC"):
         raise InvalidModel(f"{mode!r} is not a padding mode")

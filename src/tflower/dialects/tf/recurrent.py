@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from tflower.dialects import tf
 from tflower.dialects.tf.activations import Relu
 from tflower.dialects.tf.elementwise import Sigmoid, Tanh
-from tflower.dialects.tf.extents import sizes
+from tflower.dialects.tf.extents import saturated, sizes
 from tflower.dialects.tf.operands import shape_of_rank
 from tflower.errors import Unsupported
-from tflower.ir import Index, Other, Type, Value, composite, dims, dtypes
+from tflower.ir import Index, Other, Type, Value, composite, dims
 
 Activation = Callable[[Value], Value]
 Cell = Callable[[Value, list[Value]], list[Value]]
@@ -183,7 +183,7 @@ def _block_lstm(length: Value, x: Value, initial: list[Value], w: Value, b: Valu
     x = tf.with_rank(x, 3)
     steps, _, features = sizes(x)
     kernel, recurrent_kernel = w[:features], w[features:]
-    length = tf.cast(length, dtypes.int32)
+    length = saturated(length)
     projected = _projected(tf.Slice(x, [0, 0, 0], [length, -1, -1]), kernel, b)
     _, outputs = tf.scan(step, [_for_batch(state, x) for state in initial], [projected])
     return [tf.Pad(output, [[0, steps - length], [0, 0], [0, 0]]) for output in outputs]

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, i32, iota, length, product, sizes
+from tflower.dialects.tf.extents import Extent, i32, iota, length, product, saturated, sizes
 from tflower.dialects.tf.operands import index_depth, shape_from, static
 from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, take, trailing, true_positions, zeros
 from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel, Unsupported
-from tflower.ir import Array, Effect, Index, Op, OpDef, Other, Type, Value, composite, dims, dtypes, primitive
+from tflower.ir import Array, Effect, Index, Op, OpDef, Other, Type, Value, composite, const, dims, dtypes, primitive
+from tflower.ir.dtypes import INT32_MAX
 
 _Scatter = Callable[[Value, Value, Value], Value]  # of a tensor, row numbers and a row for each
 
@@ -86,14 +87,14 @@ def _scatter_at(kind: str, tensor: Value, indices: Value, updates: Value) -> Val
     depth, shape = index_depth(indices, tensor.rank), sizes(tensor)
     if not updates.rank and (spread := [*sizes(indices)[:-1], *shape[depth:]]):
         updates = tf.BroadcastTo(updates, spread)
-    rows = flat_positions(indices, shape[:depth])
+    rows = flat_positions(tf.checked(indices, shape[:depth]), shape[:depth])
     result = _SCATTERS[kind](collapsed(tensor, depth), rows, collapsed(updates, indices.rank - 1))
     return result if depth == 1 else tf.Reshape(result, shape)
 
 
 def _scatter_rows(kind: str, tensor: Value, indices: Value, updates: Value) -> Value:
     """Each element of `indices` is a row number. A scalar update fills whole rows."""
-    rows = flat(i32(indices))
+    rows = flat(i32(tf.checked(indices, length(tensor))))
     shape = [length(rows), *sizes(tensor)[1:]]
     return _SCATTERS[kind](tensor, rows, (tf.Reshape if updates.rank else tf.BroadcastTo)(updates, shape))
 
@@ -165,7 +166,8 @@ def _with_box(input: Value, begin: Value, box: Value, op: Op) -> Value:
     for kind, at, has_begin, _ in tf.slice_steps(op, input.rank, static(begin.shape[0], "subscript length")):
         size = 1 if kind == "index" else next(box_sizes)
         if kind != "new":
-            whole, start = next(axes), i32(begin[at] if has_begin else 0)
+            whole, start = next(axes), begin[at] if has_begin else const(0)
+            start = i32(tf.checked(start, whole, -whole)) if kind == "index" else saturated(start)
             starts.append(tf.SelectV2(start < 0, start + whole, start))
             shape.append(size)
     return tf.XlaDynamicUpdateSlice(input, tf.Reshape(box, shape), starts)
@@ -195,7 +197,7 @@ def ResourceStridedSliceAssign(
 
 @composite(count=lambda op: op["num_partitions"])
 def DynamicPartition(data: Value, partitions: Index, *, num_partitions: int) -> list[Value]:
-    rows, partitions = collapsed(data, partitions.rank), flat(partitions)
+    rows, partitions = collapsed(data, partitions.rank), flat(tf.checked(partitions, num_partitions))
     return [take(rows, true_positions(tf.Equal(partitions, part))) for part in range(num_partitions)]
 
 
@@ -218,7 +220,7 @@ def _stitch_arrays(indices: list[Array], data: list[Array]) -> Array:
 @composite(infer=_stitched_type, evaluate=_stitch_arrays)
 def DynamicStitch(indices: list[Index], data: list[Value]) -> Value:
     parts = [collapsed(part, index.rank) for index, part in zip(indices, data, strict=True)]
-    rows = tf.ConcatV2([flat(index) for index in indices], 0)
+    rows = tf.checked(tf.ConcatV2([flat(index) for index in indices], 0), INT32_MAX)
     last = tf.UnsortedSegmentMax(iota(length(rows), 1), rows, tf.segment_count(rows))
     unset = zeros([1, *sizes(parts[0])[1:]], parts[0].dtype)
     return take(tf.ConcatV2([unset, *parts], 0), tf.Maximum(last, 0))

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, extent, i32, length, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, length, saturated, sizes
 from tflower.dialects.tf.operands import size_from
 from tflower.dialects.tf.shorthands import collapsed, flat, take, trailing
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Index, OpDef, Type, Value, composite, const
+from tflower.ir.dtypes import INT32_MAX
 
 _Reduce = Callable[[Value, Value, Extent], Value]
 
@@ -46,7 +47,7 @@ UnsortedSegmentProd = _primitive("UnsortedSegmentProd", np.multiply, lambda dtyp
 
 @composite(infer=_segments_type, evaluate=_evaluator(np.add, lambda dtype: 0))
 def UnsortedSegmentSum(data: Value, segment_ids: Index, num_segments: Index) -> Value:
-    rows, places = collapsed(data, segment_ids.rank), tf.Maximum(flat(i32(segment_ids)) + 1, 0)
+    rows, places = collapsed(data, segment_ids.rank), tf.Maximum(flat(saturated(segment_ids)), -1) + 1
     shape = [extent(num_segments), *sizes(rows)[1:]]
     with_dropped = tf.ScatterNd(trailing(places, 1), rows, [shape[0] + 1, *shape[1:]])
     return tf.Slice(with_dropped, [1, *[0] * (rows.rank - 1)], shape)
@@ -84,6 +85,7 @@ def zero_when_empty(reduce: _Reduce) -> _Reduce:
 def _sorted(name: str, reduce: _Reduce) -> OpDef[Value]:
     @composite(name=name)
     def segments(data: Value, segment_ids: Index) -> Value:
+        segment_ids = tf.checked(segment_ids, INT32_MAX)
         return reduce(data, segment_ids, segment_count(segment_ids))
 
     return segments
@@ -92,7 +94,7 @@ def _sorted(name: str, reduce: _Reduce) -> OpDef[Value]:
 def _counted(name: str, reduce: _Reduce) -> OpDef[Value]:
     @composite(name=name, infer=_segments_type)
     def segments(data: Value, segment_ids: Index, num_segments: Index) -> Value:
-        return reduce(data, segment_ids, extent(num_segments))
+        return reduce(data, tf.checked(segment_ids, extent(num_segments)), extent(num_segments))
 
     return segments
 
@@ -100,6 +102,7 @@ def _counted(name: str, reduce: _Reduce) -> OpDef[Value]:
 def _sparse(name: str, reduce: _Reduce) -> OpDef[Value]:
     @composite(name=name)
     def segments(data: Value, indices: Index, segment_ids: Index, *, sparse_gradient: bool = False) -> Value:
+        segment_ids = tf.checked(segment_ids, INT32_MAX)
         return reduce(take(data, indices), segment_ids, segment_count(segment_ids))
 
     return segments
@@ -110,7 +113,7 @@ def _sparse_counted(name: str, reduce: _Reduce) -> OpDef[Value]:
     def segments(
         data: Value, indices: Index, segment_ids: Index, num_segments: Index, *, sparse_gradient: bool = False
     ) -> Value:
-        return reduce(take(data, indices), segment_ids, extent(num_segments))
+        return reduce(take(data, indices), tf.checked(segment_ids, extent(num_segments)), extent(num_segments))
 
     return segments
 
@@ -119,7 +122,7 @@ def _sparse_gradient(name: str, power: float) -> OpDef[Value]:
     @composite(name=f"{name}Grad")
     def gradient(grad: Value, indices: Index, segment_ids: Index, output_dim0: Index) -> Value:
         shares = grad / _divisors(grad, segment_ids, length(grad)) ** power if power else grad
-        return UnsortedSegmentSum(take(shares, segment_ids), indices, output_dim0)
+        return UnsortedSegmentSum(take(shares, segment_ids), tf.checked(indices, extent(output_dim0)), output_dim0)
 
     return gradient
 

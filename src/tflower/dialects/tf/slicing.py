@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.operands import fresh_shape, known_ints, shape_of_rank
+from tflower.dialects.tf.operands import fresh_shape, known_ints, shape_of_rank, static
 from tflower.errors import InvalidModel
 from tflower.ir import Array, Dim, Index, Op, Type, Value, composite, dims, dtypes, primitive
 from tflower.ir.types import MAX_RANK
@@ -76,6 +76,21 @@ def slice_steps(op: Op, rank: int, count: int) -> list[SliceStep]:
         raise InvalidModel(f"its subscript has too many items for rank {rank}")
     gap = len(steps) if ellipsis is None else ellipsis
     return [*steps[:gap], *[SliceStep("all")] * untouched, *steps[gap:]]
+
+
+def steps_by_axis(op: Op, without: str) -> list[tuple[int, SliceStep]]:
+    """Each step of a StridedSlice but those of one kind, with its axis: without "new" the input's, else the result's.
+
+    Where the rank is unknown, a single "all" stands for the axes that the subscript passes over, and the axes after it
+    count from the end.
+    """
+    input, begin, *_ = op.operands
+    count = static(shape_of_rank(begin, 1)[0], "subscript length")
+    passed, is_ranked = op["ellipsis_mask"] | op["new_axis_mask"], input.type.shape is not None
+    rank = input.rank if is_ranked else 1 + sum(not passed >> position & 1 for position in range(count))
+    steps = [step for step in slice_steps(op, rank, count) if step.kind != without]
+    gap = len(steps) if is_ranked else steps.index(SliceStep("all"))
+    return [(axis if axis < gap else axis - len(steps), step) for axis, step in enumerate(steps)]
 
 
 @primitive(symbolic=True)

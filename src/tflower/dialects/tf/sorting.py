@@ -71,6 +71,7 @@ def ApproxTopK(
 
 @composite
 def NthElement(input: Value, n: Index, *, reverse: bool = False) -> Value:
+    n = n if n.item is not None and n.item >= 0 else tf.checked(n, tf.Shape(input)[-1])
     if reverse:
         return TopKV2(input, n + 1)[0][..., -1]
     return _in_opposite_order(TopKV2(_in_opposite_order(input), n + 1)[0][..., -1])
@@ -130,7 +131,7 @@ def Bucketize(input: Value, *, boundaries: Sequence[float]) -> Value:
     return tf.Reshape(UpperBound(np.array([boundaries], np.float32), values), tf.Shape(input))
 
 
-@composite(infer=same_type, evaluate=np.argsort)
+@composite(infer=same_type)
 def InvertPermutation(x: Value) -> Value:
-    x = tf.with_rank(x, 1)
-    return tf.cast(TopKV2(-tf.cast(x, dtypes.int32), sizes(x)[0])[1], x.dtype)
+    (count,) = sizes(x := tf.with_rank(x, 1))
+    return tf.cast(TopKV2(-tf.cast(tf.checked(x, count), dtypes.int32), count)[1], x.dtype)

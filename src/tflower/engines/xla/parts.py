@@ -51,7 +51,7 @@ def _lowered(module: Module) -> Module | None:
     if not all(stablehlo.ops.holds(v.type) for function in module.functions.values() for v in function.body.arguments):
         return None
     try:
-        return None if stablehlo.lower_ops(module) else module
+        return None if stablehlo.lower_ops(module, flagged=True) else module
     except InvalidModel:
         return None  # the evaluator reports it, if that op is reached
 

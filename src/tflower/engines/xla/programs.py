@@ -13,11 +13,12 @@ from tflower.dialects import tf
 from tflower.dialects.tf.replay import Replay
 from tflower.engines.xla import cpu, parts
 from tflower.engines.xla.devices import REPLICATED, Buffer, Devices, Executable, on_host
-from tflower.errors import InvalidModel
+from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Block, Builder, Function, Module, Op, Rules, Session, Tensor, Type, Value, const, rewrite
 from tflower.ir.text import to_text
 from tflower.passes import arithmetic, canonicalize, cse, loops, reshapes
 from tflower.targets.stablehlo import writer
+from tflower.targets.stablehlo.checks import FLAGGED
 
 MAX_CACHED = 64  # executables for one block; the one that has gone unused for longest is dropped
 _MOST_INLINE = 256  # elements of a constant that goes into the program rather than in as an argument
@@ -67,13 +68,13 @@ class Program:
             self._devices.check_sharding(op["sharding"])
         return bool(annotations)
 
-    def _compile(self, module: Module, is_annotated: bool) -> Executable:
+    def _compile(self, module: Module, is_annotated: bool) -> Runner:
         devices, function = self._devices, module.functions["main"]
-        count = len(function.body.arguments)
+        count, may_fail = len(function.body.arguments), function.attributes.pop(FLAGGED, False)
         fed, weights = count - self._donated, _pass_weights_in(function)
         attributes: list[dict[str, Any]] = [{} for _ in function.body.arguments]
         for index, argument in enumerate(function.body.arguments[:count]):
-            if index >= fed:
+            if index >= fed and not may_fail:  # a call that fails leaves the variables as they were
                 attributes[index]["jax.buffer_donor"] = True
             if devices.count > 1:
                 is_split = index < fed and not is_annotated
@@ -89,7 +90,14 @@ class Program:
             early = [devices.weights(tensor, devices.everywhere) for tensor in weights if devices.count == 1]
             executable = compiling.result()
         executable.weights = early or executable.placed(count, weights)
-        return executable
+        return partial(_checked, executable) if may_fail else executable
+
+
+def _checked(executable: Executable, arguments: Sequence[Buffer]) -> list[Buffer]:
+    *results, in_range = executable(arguments)
+    if not on_host(in_range):
+        raise TflowerError("XLA cannot run this model: an index or a size is out of range")
+    return results
 
 
 class _Specialiser(Replay):

@@ -24,6 +24,7 @@ class _Buffer(NamedTuple):
     """A carried tensor of which the body only sets the row at the counter, first making room for it if it `grows`."""
 
     row: Value
+    position: Value  # the counter, perhaps by way of a bounds check
     grows: bool
 
 
@@ -49,7 +50,8 @@ def fill_in_chunks(input: list[Value], *, op: Op) -> list[Value] | None:
             arguments = [input[at] if at in buffers else value for at, value in enumerate(inner)]
             results = (replay := Replay()).block(body, arguments)
             for at, buffer in buffers.items():
-                results[at] = with_rows(inner[at], inner[clock] - start, *replay.mapped([buffer.row]))
+                row, position = replay.mapped([buffer.row, buffer.position])
+                results[at] = with_rows(inner[at], position - start, row)
             return results
 
         whole = {at: _with_length(outer[at], end) if buffer.grows else outer[at] for at, buffer in buffers.items()}
@@ -71,7 +73,9 @@ def _with_length(buffer: Value, least: Value | int) -> Value:
 
 def _buffer(value: Carried, counter: Carried) -> _Buffer | None:
     match value.step:
-        case Only(tf.XlaDynamicUpdateSlice, [target, row, at]) if _first_then_zeros(at) is counter.argument:
+        case Only(tf.XlaDynamicUpdateSlice, [target, row, at]) if (position := _first_then_zeros(at)) is not None:
+            if (position.operands[0] if position.definition is tf.CheckBounds else position) is not counter.argument:
+                return None
             if row.shape != (1, *value.argument.shape[1:]) or counter.start.dtype is not dtypes.int32:
                 return None
         case _:
@@ -82,8 +86,9 @@ def _buffer(value: Carried, counter: Carried) -> _Buffer | None:
     if not next(iter(value.step.uses)).definition.is_terminator or sum(value.step.uses.values()) > 1:
         return None
     if target is value.argument:
-        return _Buffer(row, grows=False) if target.has_one_user else None
-    return _Buffer(row, grows=True) if _is_grown(target, value.argument, counter.step) else None
+        readers = [user for user in target.uses if user.definition is not tf.Shape]
+        return _Buffer(row, position, grows=False) if len(readers) == 1 else None
+    return _Buffer(row, position, grows=True) if _is_grown(target, value.argument, counter.step) else None
 
 
 def _first_then_zeros(stacked: Value) -> Value | None:

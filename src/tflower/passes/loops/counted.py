@@ -21,11 +21,6 @@ from tflower.ir.dims import SymbolicDim
 from tflower.ir.dtypes import INT32_MAX
 from tflower.passes.loops.editing import Carried, carried_by, is_local, is_pure, replace, stride_of
 
-_DEPTH = 12  # how many ops a bound is followed back through
-_COUNTS = (tf.Shape, tf.TensorListLength)
-_PICKS = (tf.StridedSlice, tf.Slice, tf.GatherV2, tf.Unpack, tf.Reshape, tf.Cast, tf.Prod, tf.Max, tf.Min)
-_COMBINATIONS = (tf.AddV2, tf.Mul, tf.FloorDiv, tf.Minimum, tf.Pack)
-
 
 class _Limit(NamedTuple):
     """A counter covers the distance from `low` to `high`, in one direction or the other."""
@@ -128,19 +123,7 @@ def _is_near_a_size(scalar: Value) -> bool:
 
 
 def _is_size(scalar: Value) -> bool:
-    return _is_near_a_size(scalar) and _is_never_negative(scalar, _DEPTH)
-
-
-def _is_never_negative(value: Value, depth: int) -> bool:
-    """Its symbols do not tell: one may stand for a quotient such as (size - 5) // 2."""
-    if value.constant is not None:
-        return bool((value.constant >= 0).all())
-    if value.definition in _COUNTS or not depth:
-        return value.definition in _COUNTS
-    if value.definition in _PICKS:
-        return _is_never_negative(value.operands[0], depth - 1)
-    signs = (_is_never_negative(operand, depth - 1) for operand in value.operands)
-    return any(signs) if value.definition is tf.Maximum else value.definition in _COMBINATIONS and all(signs)
+    return _is_near_a_size(scalar) and tf.is_never_negative(scalar)
 
 
 def _after(counter: Carried, steps: Value) -> Value:
@@ -184,7 +167,16 @@ def _is_only_stacked(final: Value) -> bool:
 def _filled(value: Carried, rows: Value, counts: dict[Value, Value], length: Value) -> Value:
     is_pushed = value.step.definition is tf.TensorListPushBack
     places = iota(length) if is_pushed else i32(counts[value.step.operands[1]])
-    return tf.TensorListScatterIntoExistingList(value.start, rows, places)
+    handle, write = value.start, value.step.op
+    assert write is not None
+    # A scatter makes room for any row, which these writes do not.
+    if not (is_pushed or write["resize_if_index_out_of_bounds"] or list_type(handle).length == _known(length)):
+        room = tf.TensorListLength(handle)
+        if not tf.is_prefix(places):
+            places = tf.checked(places, room)
+        elif (enough := tf.checked(room, INT32_MAX, start=length)) is not room:
+            handle = tf.TensorListResize(handle, enough)
+    return tf.TensorListScatterIntoExistingList(handle, rows, places)
 
 
 def _state_kept_in(value: Carried, carried: list[Carried]) -> Carried | None:

@@ -15,8 +15,10 @@ from tflower.dialects.tf.extents import Extent, extent, i32, iota, sizes
 from tflower.dialects.tf.list_types import ListType, list_type
 from tflower.dialects.tf.replay import Replay
 from tflower.dialects.tf.row_buffers import extent_of, first_rows, grown, row, with_rows
-from tflower.dialects.tf.shorthands import collapsed, true_positions, zeros
+from tflower.dialects.tf.shorthands import collapsed, flat, true_positions, zeros
 from tflower.ir import Block, Dim, Op, OpDef, Value, as_value, dtypes
+from tflower.ir.dtypes import INT32_MAX
+from tflower.passes.loops.editing import counts_up
 
 
 class _Dense(NamedTuple):
@@ -152,10 +154,14 @@ def _written(op: Op, dense: _Dense, length: Extent | None, start: Extent, update
 
 
 def _set_item(op: Op, dense: _Dense, index: Value, item: Value) -> _Dense:
-    update, position = tf.ExpandDims(item, 0), extent(index)
+    update, position, grows = tf.ExpandDims(item, 0), extent(index), op["resize_if_index_out_of_bounds"]
     if list_type(op.result).length == 1:
-        return _shaped(_Dense(rows=update), list_type(op.result), [])
-    return _written(op, dense, position + 1 if op["resize_if_index_out_of_bounds"] else None, position, update)
+        rows = update if position == 0 else row(update, flat(index))  # which fails for any other index
+        return _shaped(_Dense(rows=rows), list_type(op.result), [])
+    if grows and (tf.is_never_negative(op.operands[1]) or counts_up(op.operands[1], op)):
+        return _written(op, dense, position + 1, position, update)
+    start = extent(tf.checked(index, INT32_MAX if grows else dense.length))
+    return _written(op, dense, start + 1 if grows else None, start, update)
 
 
 def _scatter(op: Op, dense: _Dense, tensor: Value, indices: Value) -> _Dense:

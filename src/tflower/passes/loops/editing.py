@@ -48,6 +48,12 @@ def stride_of(value: Carried) -> int | None:
     return None
 
 
+def counts_up(value: Value, user: Op) -> bool:
+    """Whether it is the counter of a While around `user`, and is never negative."""
+    carried = [each for loop in user.ancestors() if loop.definition is tf.WhileRegion for each in carried_by(loop)]
+    return any(c.argument is value and (stride_of(c) or 0) > 0 and tf.is_never_negative(c.start) for c in carried)
+
+
 def sequences_of(scan: Op) -> dict[Value, Value]:
     """For each row that the body takes, the sequence that it comes from."""
     states = scan["states"]

@@ -55,7 +55,7 @@ def _cannot_fail(op: Op) -> bool:
     if all(result.symbols is not None and None not in result.symbols for result in op.results):
         return True
     # Static shapes have been checked already. That leaves indices and sizes which are computed.
-    return op.definition not in (tf.GatherV2, tf.GatherNd) and all(
+    return op.definition not in (tf.GatherV2, tf.GatherNd, tf.CheckBounds) and all(
         operand.type.size is not None and (operand.dtype.is_float or operand.constant is not None)
         for operand in op.operands
     )

@@ -9,7 +9,8 @@ from tflower.ir import Function, Location, Module, Op, Problem, Rules, Value, dt
 from tflower.ir.module import DEFAULT_KEY
 from tflower.options import ConvertOptions
 from tflower.passes import arithmetic, canonicalize, complex_parts, cse, layout, nans, reshapes, state
-from tflower.targets.onnx import guards, lowering, ops, writer
+from tflower.passes.bounds import check_indices
+from tflower.targets.onnx import bounds, guards, lowering, ops, writer
 from tflower.targets.onnx.lowering import elementwise, images, layers, recurrent, windows
 
 DEFAULT_OPSET = 20  # the first with Gelu and the string operators
@@ -43,6 +44,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     token = ops.settings.set(ops.Settings(_opset(options), options.narrow_float64, options.profile == "gpu"))
     try:
         legalize(module, _ARRANGE, lambda op: op.definition in lowerings.by_root or _is_legal(op), "ONNX")
+        check_indices(module, bounds.GUARDS, lowerings)
         cse.merge_duplicates(module)
         problems = legalize(module, Rules(_TIDY, _WHOLE_LAYERS, lowerings), _is_legal, "ONNX")
         guards.guard_pools(function.body)

@@ -7,7 +7,7 @@ from tflower.ir import Location, Module, Op, Problem, Rules, Type, Value, dtypes
 from tflower.options import ConvertOptions
 from tflower.passes import canonicalize, cse, nans, state
 from tflower.targets.specialized import has_specialized_ops
-from tflower.targets.stablehlo import barriers, bounds, lowering, ops
+from tflower.targets.stablehlo import barriers, bounds, checks, lowering, ops
 from tflower.targets.stablehlo.lowering.control_flow import align_types
 from tflower.targets.stablehlo.randomness import make_random_state
 
@@ -21,7 +21,7 @@ def fold_empty(*_: object, op: Op) -> Value | None:
     return ops.empty(op.result.type) if is_empty and ops.holds(op.result.type) else None
 
 
-_RULES = Rules(_EMPTY, canonicalize.RULES, lowering.RULES)
+_RULES = Rules(_EMPTY, canonicalize.RULES, checks.RULES, lowering.RULES)
 
 
 def lower(module: Module, options: ConvertOptions) -> list[Problem]:
@@ -40,13 +40,15 @@ def make_pure(module: Module) -> list[Problem]:
     return state.pass_state_through(module)
 
 
-def lower_ops(module: Module) -> list[Problem]:
+def lower_ops(module: Module, flagged: bool = False) -> list[Problem]:
+    """A function that is `flagged` reports an index out of range by one more result, rather than by spoilt ones."""
     nans.mend(module, {tf.PoolMax: nans.passing_over})
     rules = _RULES
     if has_specialized_ops(module):
         from tflower.targets.stablehlo.lowering import specialized
 
         rules = Rules(rules, specialized.RULES)
+    checks.check_indices(module, rules, flagged)
     problems = legalize(module, rules, _is_legal, "StableHLO")
     if not problems:
         cse.merge_duplicates(module)

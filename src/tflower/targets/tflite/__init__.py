@@ -8,11 +8,22 @@ from tflower.dialects import tfl
 from tflower.ir import Location, Module, Op, Problem, Rules, legalize
 from tflower.ir.dtypes import INT32_MAX
 from tflower.options import ConvertOptions
+from tflower.passes.bounds import check_indices
 from tflower.passes.complex_parts import split_complex
 from tflower.passes.cse import merge_duplicates
 from tflower.passes.loops import chunk_loops
 from tflower.passes.strides import hoist_strides
-from tflower.targets.tflite import aliasing, extremes, floats, lowering, small_inputs, subgraphs, writer
+from tflower.targets.tflite import (
+    aliasing,
+    bounds,
+    extremes,
+    floats,
+    lowering,
+    replanning,
+    small_inputs,
+    subgraphs,
+    writer,
+)
 from tflower.targets.tflite.lowering import variables, xnnpack
 
 if TYPE_CHECKING:
@@ -30,7 +41,9 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     extremes.mend(module, options)
     rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
     limits = _limits(options)
-    problems = legalize(module, limits.rules(rules) if limits else rules, _is_legal, "TFLite")
+    rules = limits.rules(rules) if limits else rules
+    check_indices(module, bounds.guards(options), rules)
+    problems = legalize(module, rules, _is_legal, "TFLite")
     if problems and (options.allow_flex or options.allow_custom_ops):
         from tflower.targets.tflite import linked  # FlexBuffers are slow to import
 
@@ -50,6 +63,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
 
 
 def write(module: Module, draft: str, path: str, options: ConvertOptions) -> list[str]:
+    replanning.announce_new_shapes(module)
     least_shapes = small_inputs.guard(module)
     notes = small_inputs.notes(module, least_shapes)
     notes += limits.before_writing(module) if (limits := _limits(options)) else []

@@ -2,7 +2,7 @@
 
 It gives one position for a VALID pool that is larger than its input, where TensorFlow gives none. Trimming that off
 would copy the result in every run, so the sizes are checked instead: by three ops on the shape of the model's input,
-which stop the run with an error.
+which stop the run with an error. The same goes for a constant index or slice that lies past the end of an axis.
 """
 
 from __future__ import annotations
@@ -15,12 +15,14 @@ from tflower.dialects.tf.windows import dilated
 from tflower.ir import Block, Builder, Dim, Module, Op, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim
 from tflower.passes.reachability import downstream
+from tflower.targets.tflite.bounds import least_sizes
 
 _CONVOLUTIONS = (tfl.conv_2d, tfl.depthwise_conv_2d)
 _POOLS = (tfl.max_pool_2d, tfl.average_pool_2d)
 _RESIZES = (tfl.resize_bilinear, tfl.resize_nearest_neighbor)  # these crash on an image without pixels
 _LOSE_EMPTY_SHAPE = (*_POOLS, tfl.depth_to_space, tfl.space_to_depth)
-_WATCHED = frozenset([*_CONVOLUTIONS, *_RESIZES, *_LOSE_EMPTY_SHAPE])
+_SLICES = (tfl.slice, tfl.strided_slice)
+_WATCHED = frozenset([*_SLICES, *_CONVOLUTIONS, *_RESIZES, *_LOSE_EMPTY_SHAPE])
 
 
 class _Linear(NamedTuple):
@@ -99,7 +101,10 @@ def _least_bases(ops: list[Op], batches: list[Dim]) -> dict[Dim, int]:
         require(dim, 1)
     for op in reversed(ops):
         image = op.operands[0].shape[1:3]
-        if op.definition in _RESIZES:
+        if op.definition in _SLICES:
+            for dim, size in least_sizes(op):
+                require(dim, size)
+        elif op.definition in _RESIZES:
             for dim in image:
                 require(dim, 1)
         elif op.definition in (*_CONVOLUTIONS, *_POOLS):

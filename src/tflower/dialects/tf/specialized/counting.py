@@ -19,8 +19,8 @@ def _bins(
 ) -> Value:
     """Values from `size` up are not counted. Empty weights mean ones. With `rows`, each row has its own bins."""
     width, ids = extent(size), flat(values)
-    in_range = ids < tf.cast(i32(width), ids.dtype)
-    places = tf.SelectV2(in_range, i32(ids) if rows is None else i32(ids) + i32(rows) * width, -1)
+    ids = i32(tf.checked(tf.Minimum(ids, tf.cast(i32(width), ids.dtype)), width + 1))
+    places = tf.SelectV2(ids < width, ids if rows is None else ids + i32(tf.checked(rows, count)) * width, -1)
     if binary or 0 in weights.shape:
         counts = segment_sizes(places, count * width)
         totals = tf.cast(tf.Minimum(counts, 1) if binary else counts, weights.dtype)

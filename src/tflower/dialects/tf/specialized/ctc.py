@@ -29,7 +29,7 @@ def CTCGreedyDecoder(
 ) -> list[Value]:
     scores = tf.Transpose(tf.with_rank(inputs, 3), [1, 0, 2])
     batch, steps, classes = sizes(scores)
-    is_live = iota(steps) < tf.with_rank(sequence_length, 1)[:, None]
+    is_live = iota(steps) < tf.checked(tf.Maximum(tf.with_rank(sequence_length, 1), 0), steps + 1)[:, None]
     best = tf.ArgMax(scores, 2, output_type=dtypes.int32)
     kept = is_live & tf.NotEqual(best, classes + blank_index if blank_index < 0 else blank_index)
     if merge_repeated:

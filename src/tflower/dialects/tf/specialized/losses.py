@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import iota, sizes
+from tflower.dialects.tf.extents import i32, iota, sizes
 from tflower.dialects.tf.real_functions import at_least_float32
 from tflower.ir import Index, Other, Value, composite, dtypes
 
@@ -30,6 +30,7 @@ def SoftmaxCrossEntropyWithLogits(features: Value, labels: Value) -> list[Value]
 @composite(outputs=("loss", "backprop"))
 def SparseSoftmaxCrossEntropyWithLogits(features: Value, labels: Other) -> list[Value]:
     features = tf.with_rank(features, 2)
-    is_label = tf.Equal(tf.cast(tf.with_rank(labels, 1), dtypes.int32)[:, None], iota(sizes(features)[1]))
+    classes = sizes(features)[1]
+    is_label = tf.Equal(i32(tf.checked(tf.with_rank(labels, 1), classes))[:, None], iota(classes))
     loss = -tf.Sum(tf.SelectV2(is_label, tf.LogSoftmax(features), 0), 1)
     return [loss, tf.Softmax(features) - tf.cast(is_label, features.dtype)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, saturated, sizes
 from tflower.dialects.tf.shorthands import flat, take, trailing
 from tflower.errors import Unsupported
 from tflower.ir import DType, Index, Other, Value, as_value, composite, dtypes
@@ -53,7 +53,7 @@ def RaggedGather(
     for size in inner:
         nested.append(iota(count + 1) * size)
         count *= size
-    picked = flat(i32(indices))
+    picked = flat(saturated(indices))
     for splits in params_nested_splits:
         starts, lengths = _bounds(i32(splits), picked)
         nested.append(_splits_of(lengths))

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, product
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, product, saturated
 from tflower.dialects.tf.operands import axis_index, distinct_axes, one_int, rank_from, shape_from
 from tflower.dialects.tf.segments import UnsortedSegmentMax, UnsortedSegmentSum, zero_when_empty
 from tflower.dialects.tf.shorthands import flat, flat_positions, take, trailing, true_positions
@@ -22,7 +22,7 @@ def _extents(shape: Value) -> list[Extent]:
 
 
 def _column(indices: Value, axis: int) -> Value:
-    return i32(take(tf.with_rank(indices, 2), const(axis), 1))
+    return saturated(take(tf.with_rank(indices, 2), const(axis), 1))
 
 
 def _order(indices: Value, rank: int) -> Value:
@@ -47,7 +47,8 @@ def SparseToDense(
     validate_indices: bool = True,
 ) -> Value:
     shape = _extents(flat(output_shape))
-    places = flat_positions(sparse_indices, shape) if sparse_indices.rank == 2 else flat(i32(sparse_indices))
+    indices = tf.checked(sparse_indices, shape if sparse_indices.rank == 2 else shape[0])
+    places = flat_positions(indices, shape) if indices.rank == 2 else flat(i32(indices))
     numbers = iota(length(places), 1) if sparse_values.rank else tf.Fill([length(places)], const(1))
     sources = tf.Maximum(UnsortedSegmentMax(numbers, places, product(shape)), 0)
     return tf.Reshape(take(tf.ConcatV2([flat(default_value), flat(sparse_values)], 0), sources), shape)
@@ -64,7 +65,7 @@ def SparseReshape(input_indices: Value, input_shape: Value, new_shape: Value) ->
 
 @composite(outputs=("output_indices", "output_values", "empty_row_indicator", "reverse_index_map"))
 def SparseFillEmptyRows(indices: Other, values: Value, dense_shape: Other, default_value: Value) -> list[Value]:
-    rows, values = _column(indices, 0), tf.with_rank(values, 1)
+    rows, values = tf.checked(_column(indices, 0), extent(dense_shape[0])), tf.with_rank(values, 1)
     is_empty = tf.Equal(tf.segment_sizes(rows, extent(dense_shape[0])), 0)
     empty_rows = true_positions(is_empty)
     order, count = tf.ascending_order(tf.ConcatV2([rows, empty_rows], 0)), length(values)
@@ -150,7 +151,8 @@ SparseDenseCwiseDiv = _with_dense("Div", lambda x, y: x / y)
 def _groups(indices: Value, shape: list[Extent], axes: Collection[int]) -> tuple[Value, Extent]:
     """For each entry, its position among the axes that are not reduced; and how many positions there are."""
     left = [1 if axis in axes else size for axis, size in enumerate(shape)]
-    return flat_positions(i32(indices) * [int(axis not in axes) for axis in range(len(shape))], left), product(left)
+    kept = i32(tf.checked(indices, shape)) * [int(axis not in axes) for axis in range(len(shape))]
+    return flat_positions(kept, left), product(left)
 
 
 def _reduction(name: str, reduce: Callable[[Value, Value, Extent], Value]) -> OpDef[Value]:

@@ -44,7 +44,8 @@ def apply_rule(
         rule(*variables, grad, *settings)
         return
     state = [variable.read() for variable in variables]
-    updated = _on_rows(lambda *slots: rule(*slots, grad, *settings), state, i32(tf.with_rank(indices, 1)))
+    rows = i32(tf.checked(tf.with_rank(indices, 1), length(state[0])))
+    updated = _on_rows(lambda *slots: rule(*slots, grad, *settings), state, rows)
     for variable, new in zip(variables, updated, strict=True):
         variable.write(new)
 

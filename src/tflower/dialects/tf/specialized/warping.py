@@ -40,13 +40,13 @@ class _Crops:
     def __init__(
         self, image_shape: list[Extent], boxes: Value, box_ind: Value, size: list[Extent], method: str
     ) -> None:
-        _, height, self._width, _ = image_shape
+        batch, height, self._width, _ = image_shape
         top, left, bottom, right = tf.Unpack(tf.with_rank(boxes, 2), num=4, axis=1)
         self.y = _samples(top, bottom, height, size[0], 1, method)
         self.x = _samples(left, right, self._width, size[1], 2, method)
         self.inside = trailing(self.y.inside & self.x.inside, 1)
         self.down, self.across = trailing(self.y.fraction, 1), trailing(self.x.fraction, 1)
-        self._first_rows = trailing(tf.with_rank(box_ind, 1) * height, 2)
+        self._first_rows = trailing(tf.checked(tf.with_rank(box_ind, 1), batch) * height, 2)
 
     def corners(self) -> list[Value]:
         """The pixel numbers around each sample: top left, top right, bottom left, bottom right."""

@@ -10,7 +10,7 @@ from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, extent, i32, iota, length, product, sizes
 from tflower.dialects.tf.operands import one_int, static
 from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, take, trailing, zeros
-from tflower.dialects.tf.slicing import SliceStep, slice_steps
+from tflower.dialects.tf.slicing import SliceStep
 from tflower.errors import Unsupported
 from tflower.ir import Op, Rules, Tensor, Type, Value, as_value, const, dims, dtypes
 from tflower.ir.dtypes import int64
@@ -67,9 +67,7 @@ def reverse(tensor: Value, axis: Value) -> Value:
 @RULES.on(tf.StridedSlice)
 def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value:
     """Slice the ranges, gather the single indices, then add the new axes."""
-    steps = _subscript(op, input, static(tf.with_rank(begin, 1).shape[0], "subscript length"))
-    is_ranked = input.type.shape is not None
-    taken = _numbered([step for step in steps if step.kind != "new"], is_ranked)
+    taken = tf.steps_by_axis(op, without="new")
     ranges = [(axis, *_bounds(input, axis, step, begin, end, strides)) for axis, step in taken if step.kind == "range"]
     if ranges := [each for each in ranges if each[1:] != (0, _END, 1)]:
         axes, starts, stops, lengths = map(list, zip(*ranges, strict=True))
@@ -78,22 +76,8 @@ def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op:
         if step.kind == "index":
             index = _element(begin, step.position) if step.has_begin else 0
             input = _gathered(input, as_value(index, int64), axis)
-    kept = _numbered([step for step in steps if step.kind != "index"], is_ranked)
-    added = [axis for axis, step in kept if step.kind == "new"]
+    added = [axis for axis, step in tf.steps_by_axis(op, without="index") if step.kind == "new"]
     return ops.Unsqueeze(input, added) if added else input
-
-
-def _subscript(op: Op, input: Value, count: int) -> list[SliceStep]:
-    """Where the rank is unknown, a single "all" stands for the axes that the subscript passes over."""
-    if input.type.shape is not None:
-        return slice_steps(op, input.rank, count)
-    passed = op["ellipsis_mask"] | op["new_axis_mask"]
-    return slice_steps(op, 1 + sum(not passed >> position & 1 for position in range(count)), count)
-
-
-def _numbered(steps: list[SliceStep], is_ranked: bool) -> list[tuple[int, SliceStep]]:
-    gap = len(steps) if is_ranked else steps.index(SliceStep("all"))
-    return [(axis if axis < gap else axis - len(steps), step) for axis, step in enumerate(steps)]
 
 
 def _bounds(

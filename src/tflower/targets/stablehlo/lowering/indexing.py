@@ -1,4 +1,4 @@
-"""Slices, gathers and scatters. XLA clamps an index that is out of range, where TensorFlow would fail."""
+"""Slices, gathers and scatters. XLA clamps an index that is out of range, so `checks` has looked at them first."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, i32, larger, product, scalar, smaller
+from tflower.dialects.tf.extents import Extent, i32, larger, product, saturated, scalar, smaller
 from tflower.dialects.tf.operands import axis_index, ints, one_int, static
 from tflower.dialects.tf.shorthands import blank
 from tflower.errors import InvalidModel
 from tflower.ir import Op, Rules, Type, Value, const, dtypes, elements
-from tflower.ir.dtypes import INT32_MAX
 from tflower.targets.formulas import gather_whole
 from tflower.targets.stablehlo import ops
 
@@ -64,14 +63,9 @@ def _positions(whole: Extent, start: Extent | None, stop: Extent | None, step: V
     return ops.iota([larger(-((first - end) // step), 0)]) * step + first
 
 
-def _clipped(bounds: Value) -> list[Extent]:
-    """An int64 bound or step may be far beyond any size."""
-    return ops.entries(tf.ClipByValue(bounds, -INT32_MAX, INT32_MAX) if bounds.dtype.bits == 64 else bounds)
-
-
 @RULES.on(tf.StridedSlice)
 def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value:
-    begins, ends, steps = map(_clipped, (begin, end, strides))
+    begins, ends, steps = [ops.entries(saturated(each)) for each in (begin, end, strides)]
     if (part := _part_of_joined(input, begins, op)) is not None:
         return part
     runs: list[tuple[Extent, Extent, int]] = []

@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tflower.dialects import tf, tfl
-from tflower.dialects.tf.extents import Extent, i32, scalar, sizes
+from tflower.dialects.tf.extents import Extent, i32, saturated, scalar, sizes
 from tflower.dialects.tf.operands import axis_index, ints, static
 from tflower.ir import Dim, Op, Type, Value, const, dtypes
+from tflower.ir.dtypes import INT32_MAX
 from tflower.passes.reshapes import constant_shape
 from tflower.targets.formulas import gather_whole
 from tflower.targets.tflite.lowering.kernels import MOVABLE, NUMBERS, Kernels, named, rebuilt
@@ -19,7 +18,6 @@ from tflower.targets.tflite.lowering.ranks import along_axis, rank_of
 RULES = Kernels()
 _SLICEABLE = MOVABLE | named("bool string")
 _RANK, _UPDATE_RANK = 5, 8
-_INT32 = np.iinfo(np.int32)
 
 
 class _Cut(NamedTuple):
@@ -57,14 +55,14 @@ def sliced_axis_by_axis(x: Value, begin: Value, size: Value, result: Value) -> V
 @RULES.moves(tf.StridedSlice, takes=_SLICEABLE)
 def strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value:
     if input.type.shape is None or op.result.type.shape is None:
-        return _of_any_rank(input, [*map(_saturated, (begin, end, strides))], op)
+        return _of_any_rank(input, [*map(saturated, (begin, end, strides))], op)
     steps = tf.slice_steps(op, input.rank, static(begin.shape[0], "subscript length"))
     new_axes = [axis for axis, step in enumerate(s for s in steps if s.kind != "index") if step.kind == "new"]
     kept = [size for axis, size in enumerate(op.result.shape) if axis not in new_axes]
     steps = [step for step in steps if step.kind != "new"]
     is_plain = not op["ellipsis_mask"] and not new_axes and input.rank <= _RANK and begin.shape == (input.rank,)
     if is_plain and any(bound.constant is None for bound in (begin, end, strides)):
-        return tfl.strided_slice(input, *map(_saturated, (begin, end, strides)), **op.attributes)
+        return tfl.strided_slice(input, *map(saturated, (begin, end, strides)), **op.attributes)
     cuts = []
     for kind, at, has_begin, has_end in steps:
         start = _bound(begin, at) if has_begin else None
@@ -93,14 +91,8 @@ def _of_any_rank(input: Value, bounds: list[Value], op: Op) -> Value:
     return tfl.squeeze(sliced, squeeze_dims=[(ahead & ~dropped).bit_count()])
 
 
-def _saturated(bounds: Value) -> Value:
-    if bounds.dtype is dtypes.int64:
-        bounds = tf.Maximum(tf.Minimum(bounds, _INT32.max), _INT32.min)
-    return i32(bounds)
-
-
 def _bound(bounds: Value, at: int) -> Extent:
-    bounds = _saturated(bounds)
+    bounds = saturated(bounds)
     return bounds[at] if bounds.constant is None else int(bounds.constant[at])
 
 
@@ -128,7 +120,7 @@ def _as_range(cut: _Cut) -> _Cut:
     if not cut.is_index:
         return cut
     if isinstance(start, Value):
-        return _Cut(start, tf.SelectV2(tf.Equal(start, -1), _INT32.max, start + 1))
+        return _Cut(start, tf.SelectV2(tf.Equal(start, -1), INT32_MAX, start + 1))
     return _Cut(start, start + 1 or None)
 
 
@@ -163,7 +155,7 @@ def keep_empty_range(x: Value, begin: Value, end: Value, strides: Value, *, op: 
 
 @RULES.moves(tf.XlaDynamicUpdateSlice, takes=NUMBERS | named("int8 bool"))
 def update_slice(input: Value, update: Value, indices: Value) -> Value | None:
-    return tfl.dynamic_update_slice(input, update, _saturated(indices)) if rank_of(input) <= _UPDATE_RANK else None
+    return tfl.dynamic_update_slice(input, update, saturated(indices)) if rank_of(input) <= _UPDATE_RANK else None
 
 
 def _indices(x: Value) -> Value:
@@ -181,7 +173,8 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int) -> Va
     (along,) = ints(axis, "axis")
     if params.type.shape is not None:
         along = axis_index(along, params.rank)
-        is_one = indices.type.shape == () and indices.item is not None and indices.item >= 0
+        limit = size if isinstance(size := params.shape[along], int) else INT32_MAX
+        is_one = indices.type.shape == () and indices.item is not None and 0 <= indices.item < limit
         if is_one and params.dtype is dtypes.float32:
             return params[(*[slice(None)] * along, indices.item)]
     batch_dims += indices.rank if batch_dims < 0 else 0
@@ -205,4 +198,5 @@ def where(input: Value) -> Value:
 
 @RULES.moves(tf.OneHot, takes=NUMBERS | named("bool"))
 def one_hot(indices: Value, depth: Value, on_value: Value, off_value: Value, *, axis: int) -> Value:
-    return tfl.one_hot(_indices(indices), i32(scalar(depth)), on_value, off_value, axis=axis)
+    """The kernel drops the high half of an int64."""
+    return tfl.one_hot(saturated(indices), i32(scalar(depth)), on_value, off_value, axis=axis)

@@ -16,11 +16,12 @@ from tflower.formats.tflite_file import TfliteFile
 from tflower.ir import Location, Module, Op, Problem, Rules, UnsupportedModel, Value, dtypes
 from tflower.ir.definition import Callback
 from tflower.options import ConvertOptions
-from tflower.targets.tflite.profiles import detours, floats, gpu, micro, pairwise, ranks, releases, schedule
+from tflower.targets.tflite.profiles import checks, detours, floats, gpu, micro, pairwise, ranks, releases, schedule
 from tflower.targets.tflite.profiles.interface import fit_interface as fit_interface
 from tflower.targets.tflite.profiles.profile import Profile
 
 _DEVICES = {"micro": micro.PROFILE, "gpu": gpu.PROFILE}
+_FIRST_RULES = {"micro": checks.MICRO_RULES, "gpu": Rules(gpu.RULES, checks.GPU_RULES)}
 _FIX_SHAPES = "Fix the input shapes with --input NAME=1x224x224x3."
 _ADVICE = {
     "micro": "Change that part of the model, or cut it off with --input or --output.",
@@ -51,7 +52,7 @@ class Limits:
         return None
 
     def rules(self, usual: Rules) -> Rules:
-        first = gpu.RULES if self._options.profile == "gpu" else Rules()
+        first = _FIRST_RULES.get(self._options.profile, Rules())
         vetted = Rules()
         for root, rules in Rules(first, usual, ranks.RULES, detours.RULES, pairwise.RULES).by_root.items():
             vetted.by_root[root] = [_Vetted(rule, self) for rule in rules]

@@ -107,7 +107,7 @@ def select_integers(condition: Value, t: Value, e: Value) -> Value | None:
 
 @RULES.on(tf.Cast)
 def cast_another_way(x: Value, *, DstT: DType) -> Value | None:
-    if (narrow := _narrow(x)) is not None:
+    if (narrow := as_int32(x)) is not None:
         return tf.cast(narrow, DstT)
     if DstT is bool_:
         return tf.NotEqual(x if x.dtype.bits >= 32 else f32(x), 0)
@@ -116,7 +116,7 @@ def cast_another_way(x: Value, *, DstT: DType) -> Value | None:
     return None
 
 
-def _narrow(x: Value) -> Value | None:
+def as_int32(x: Value) -> Value | None:
     """The int32 tensor that an int64 one equals, if there is one at hand."""
     if x.dtype is not dtypes.int64:
         return None
@@ -126,14 +126,14 @@ def _narrow(x: Value) -> Value | None:
     match x:
         case Def(tf.Cast | tfl.cast, [source]) if source.dtype in (int32, bool_):
             return tf.cast(source, int32)
-        case Def(tfl.reshape | tf.ExpandDims | tf.Squeeze, [source, *_]) if (narrow := _narrow(source)) is not None:
+        case Def(tfl.reshape | tf.ExpandDims | tf.Squeeze, [source, *_]) if (narrow := as_int32(source)) is not None:
             return tf.Reshape(narrow, sizes(x))
     return None
 
 
 @RULES.on(tf.GatherV2, tf.GatherNd)
 def narrow_indices(params: Value, indices: Value, *axis: Value, op: Op) -> Value | None:
-    narrow = _narrow(indices)
+    narrow = as_int32(indices)
     return None if narrow is None else op.definition(params, narrow, *axis, **op.attributes)
 
 

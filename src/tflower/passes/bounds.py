@@ -1,0 +1,144 @@
+"""Bounds checks for the indices that TensorFlow's kernels check, and a runtime's may not.
+
+    y = Slice(x, begin, [2])      becomes      y = Slice(x, CheckBounds(begin, 0, Shape(x) - 1), [2])
+
+This covers the ops that targets have kernels for. A composite whose body would hide an index that is out of range,
+by narrowing it or by comparing it with others, checks it in that body.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from tflower.dialects import tf
+from tflower.errors import Unsupported
+from tflower.ir import Builder, Module, Op, OpDef, Rules, Value, as_value, dtypes, elements, legalize
+from tflower.ir.dtypes import INT32_MAX
+
+Guards = Mapping[OpDef[Any], Callable[[Op], None]]  # each edits the operands of an op
+
+
+def check_indices(module: Module, guards: Guards, lowerings: Rules) -> None:
+    """A composite that the target will expand is expanded now, if it takes integers that may be indices."""
+
+    def stays(op: Op) -> bool:
+        if op.definition.body is None or op.regions or op.definition in lowerings.by_root:
+            return True
+        return op.definition is tf.CheckBounds or not any(map(comes_from_data, op.operands))
+
+    if not all(map(stays, module.walk())):
+        legalize(module, Rules(), stays, "")
+    for roots in (guards.keys() & {tf.StridedSlice}, guards.keys() - {tf.StridedSlice}):  # the first makes gathers
+        for op in module.walk():
+            if op.definition in roots and all(each.dtype is not dtypes.unknown for each in op.operands + op.results):
+                with Builder.ahead_of(op), suppress(Unsupported):  # lowering reports such an op
+                    guards[op.definition](op)
+
+
+def comes_from_data(value: Value) -> bool:
+    """Whether it holds integers that follow neither from constants nor from shapes."""
+    return value.dtype.is_integer and value.tensor is None and (value.symbols is None or None in value.symbols)
+
+
+def gather(op: Op) -> None:
+    params, indices, axis = op.operands
+    op.set_operand(1, tf.checked(indices, tf.Shape(params)[axis]))
+
+
+def gather_nd(op: Op) -> None:
+    params, indices = op.operands
+    op.set_operand(1, tf.checked_coordinates(indices, tf.Shape(params)))
+
+
+def scatter_nd(op: Op) -> None:
+    indices, _, shape = op.operands
+    op.set_operand(0, tf.checked_coordinates(indices, shape))
+
+
+def tensor_scatter(op: Op) -> None:
+    tensor, indices, _ = op.operands
+    op.set_operand(1, tf.checked_coordinates(indices, tf.Shape(tensor)))
+
+
+def segments(op: Op) -> None:
+    _, ids, count = op.operands
+    op.set_operand(1, tf.checked_segment_ids(ids, count))
+
+
+def reverse_sequence(op: Op) -> None:
+    input, lengths = op.operands
+    op.set_operand(1, tf.checked(lengths, tf.Shape(input)[op["seq_dim"]] + 1))
+
+
+def amounts(op: Op) -> None:
+    """Paddings and multiples."""
+    if comes_from_data(op.operands[1]):
+        op.set_operand(1, tf.checked(op.operands[1], INT32_MAX))
+
+
+def mirror_pad(op: Op) -> None:
+    input, paddings = op.operands
+    limits = tf.Maximum(tf.Shape(input) + int(op["mode"] == "SYMMETRIC"), 1)
+    op.set_operand(1, tf.checked(paddings, limits[:, None]))
+
+
+def top_k(op: Op) -> None:
+    input, k = op.operands
+    if comes_from_data(k):
+        op.set_operand(1, tf.checked(k, tf.Shape(input)[-1] + 1))
+
+
+def slice_(op: Op) -> None:
+    input, begin, size = op.operands
+    if not _is_box_inside(input, begin, size):
+        size = tf.checked(size, INT32_MAX, start=-1) if comes_from_data(size) else size
+        limit = tf.Shape(input, out_type=size.dtype) - tf.Maximum(size, 0) + 1
+        op.set_operands([input, tf.checked(begin, limit), size])
+
+
+def _is_box_inside(input: Value, begin: Value, size: Value) -> bool:
+    lengths = elements(size)
+    if begin.constant is None or lengths is None or input.type.shape is None:
+        return False
+    for whole, start, length in zip(input.shape, begin.constant.tolist(), lengths.tolist(), strict=True):
+        if start != 0 or length not in (0, -1, whole):
+            spare = None if length is None else whole - start - (0 if length == -1 else length)
+            if start < 0 or not isinstance(spare, int) or spare < 0:
+                return False
+    return True
+
+
+def strided_slice(op: Op) -> None:
+    """An index that may be out of range goes to a gather: `x[a:b, i]` becomes `gather(x, [i], axis=1)[a:b, 0]`."""
+    input, begin, end, strides = op.operands
+    gathered = []
+    for axis, step in tf.steps_by_axis(op, without="new") if op["shrink_axis_mask"] else ():
+        if step.kind == "index":
+            index = begin[step.position] if step.has_begin else as_value(0, begin.dtype)
+            size = tf.Shape(op.operands[0], out_type=index.dtype)[axis]
+            if not tf.is_within(index, -size, size):
+                from_front = tf.SelectV2(index < 0, index + size, index)
+                input = tf.GatherV2(input, tf.Reshape(from_front, [1]), axis)
+                gathered.append(step.position)
+    if gathered:
+        op.set_operands([input, _with(begin, gathered, 0), _with(end, gathered, 1), strides])
+
+
+def _with(vector: Value, positions: list[int], number: int) -> Value:
+    return as_value([number if at in positions else vector[at] for at in range(vector.type.size or 0)], vector.dtype)
+
+
+GUARDS: Guards = {
+    tf.GatherV2: gather, tf.GatherNd: gather_nd, tf.ScatterNd: scatter_nd, tf.Slice: slice_,
+    tf.StridedSlice: strided_slice, tf.ReverseSequence: reverse_sequence, tf.MirrorPad: mirror_pad,
+    tf.PadV2: amounts, tf.Tile: amounts, tf.TopKV2: top_k,
+    **dict.fromkeys(
+        [tf.TensorScatterUpdate, tf.TensorScatterAdd, tf.TensorScatterSub, tf.TensorScatterMax, tf.TensorScatterMin],
+        tensor_scatter,
+    ),
+    **dict.fromkeys(
+        [tf.UnsortedSegmentSum, tf.UnsortedSegmentProd, tf.UnsortedSegmentMax, tf.UnsortedSegmentMin], segments
+    ),
+}  # fmt: skip

@@ -1,0 +1,39 @@
+"""Keeping LiteRT from running the ops after a RESHAPE with the shapes of an earlier call.
+
+LiteRT prepares the later ops again when an op changes the shape of a dynamic tensor. A RESHAPE that shares its
+operand's memory has no such result, so a new shape with as many elements as the last goes unnoticed. An empty FILL
+ahead of it, whose shape follows the new one, makes LiteRT notice without a copy.
+"""
+
+from __future__ import annotations
+
+from tflower.dialects import tfl
+from tflower.ir import Builder, Module, Op, Type, Value, const, dtypes
+
+
+def announce_new_shapes(module: Module) -> None:
+    """This follows every rewrite: the ops that it adds have no users."""
+    from_shapes: set[Value] = set()  # these only change once a tensor has been resized, which LiteRT does notice
+    announced: set[tuple[object, Value]] = set()
+    for op in module.walk():
+        is_steady = op.operands and not op.regions and from_shapes.issuperset(op.operands)
+        if op.definition is tfl.shape or op.definition.is_constant or is_steady:
+            from_shapes.update(op.results)
+        elif op.definition is tfl.reshape and _has_choice(op.result.type):
+            shape = op.operands[1]
+            if shape not in from_shapes and (op.block, shape) not in announced:
+                announced.add((op.block, shape))
+                _announce(shape, op)
+
+
+def _has_choice(result: Type) -> bool:
+    """Whether the number of elements leaves the shape open."""
+    return result.sizes is None or result.sizes.count(-1) > 1
+
+
+def _announce(shape: Value, reshape: Op) -> None:
+    """Adding 1 makes a size of the -1 that `shape` may hold."""
+    longer = Type.of(dtypes.int32, [None if shape.type.size is None else shape.type.size + 1])
+    with Builder.ahead_of(reshape):
+        sizes = tfl.concatenation([const([0]), tfl.add(shape, 1, types=[shape.type])], axis=0, types=[longer])
+        tfl.fill(sizes, const(0), types=[Type(dtypes.int32)])
