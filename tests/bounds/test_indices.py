@@ -10,7 +10,8 @@ import tflower
 from tests.bounds.rows import ROWS, X
 from tests.exports.comparing import plain_session, runner
 from tests.oracle import assert_matches
-from tflower import TflowerError, engines
+from tests.random_programs.compare import is_spoilt
+from tflower import TflowerError
 
 PLACES = ["numpy", "litert", "onnxruntime", "xla", "graphdef", "stablehlo"]
 
@@ -44,10 +45,6 @@ def caller(place, graph, outputs, folder):
         return runner(place, path, outputs)
     signature = tflower.load(folder / "graph.pb", engine=place, **reading).signature()
     return lambda feed: list(signature(**feed).values())
-
-
-def is_spoilt(result):
-    return (np.isnan(result) if result.dtype.kind == "f" else result == np.iinfo(result.dtype).min).all()
 
 
 @pytest.mark.parametrize("place", PLACES)

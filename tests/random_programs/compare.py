@@ -12,12 +12,31 @@ from tflower import TflowerError, UnsupportedModel
 TARGETS = [*runtimes.TARGETS, "graphdef", "mlir"]
 
 
-class Program(NamedTuple):
-    graph_def: bytes
+class Call(NamedTuple):
+    """TensorFlow fails on an invalid one. `expected` is then for a valid index, for a model that does not use it."""
+
     feed: dict
     expected: dict
     tolerance: float  # how far a right float may be from the expected one
     has_empty_tensor: bool = False
+    is_invalid: bool = False
+
+
+class Program(NamedTuple):
+    graph_def: bytes
+    calls: list[Call]
+
+    @property
+    def feed(self):
+        return self.calls[0].feed
+
+    @property
+    def expected(self):
+        return self.calls[0].expected
+
+
+class StoppedOnEmpty(Exception):
+    """A runtime may answer with an error where a tensor turns out to be empty, as its page in the manual says."""
 
 
 def runner(program, target, folder):
@@ -43,26 +62,46 @@ def runner(program, target, folder):
 def check(program, target, folder):
     """Raises UnsupportedModel for a refusal, and AssertionError for a wrong result."""
     run = runner(program, target, folder)
-    for _ in range(2):  # a runtime may keep something from the first call
-        results = run(program.feed)
-        for name, expected in program.expected.items():
-            actual = results[name]
-            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), (
-                f"{actual.dtype}{actual.shape} for {expected.dtype}{expected.shape}"
-            )
-            if expected.dtype.kind in "iub":
-                np.testing.assert_array_equal(actual, expected)
-            else:
-                np.testing.assert_allclose(actual.astype(complex), expected.astype(complex), 0, program.tolerance)
+    stop = None
+    for number, call in enumerate(program.calls):
+        try:
+            results = run(call.feed)
+        except Exception as error:
+            if not isinstance(error, TflowerError) and not type(error).__module__.startswith("tensorflow"):
+                raise
+            if not call.is_invalid and not (call.has_empty_tensor and "cannot run this model" in str(error)):
+                raise
+            stop = stop if call.is_invalid else error
+        else:
+            if not (call.is_invalid and target == "stablehlo" and all(map(is_spoilt, results.values()))):
+                _compare(results, call, f"in {'invalid ' * call.is_invalid}call {number}")
+    if stop is not None:
+        raise StoppedOnEmpty(stop)
+
+
+def is_spoilt(result):
+    """What a StableHLO file gives for an index out of range."""
+    if result.dtype.kind in "iu":
+        return (result == (np.iinfo(result.dtype).min or np.iinfo(result.dtype).max)).all()
+    return not result.any() if result.dtype == bool else np.isnan(result).all()
+
+
+def _compare(results, call, where):
+    for name, expected in call.expected.items():
+        actual = results[name]
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), (
+            f"{where}: {actual.dtype}{actual.shape} for {expected.dtype}{expected.shape}"
+        )
+        if expected.dtype.kind in "iub":
+            assert np.array_equal(actual, expected), where
+        else:
+            assert np.allclose(actual.astype(complex), expected.astype(complex), 0, call.tolerance), where
 
 
 def outcome_of(program, target, folder):
-    """A runtime may answer with an error where a tensor turns out to be empty, as its page in the manual says."""
+    kinds = {UnsupportedModel: "refused", AssertionError: "wrong", StoppedOnEmpty: "stopped on an empty tensor"}
     try:
         check(program, target, folder)
     except Exception as error:
-        kind = {UnsupportedModel: "refused", AssertionError: "wrong"}.get(type(error), "failed")
-        if program.has_empty_tensor and type(error) is TflowerError and "cannot run this model" in str(error):
-            kind = "stopped on an empty tensor"
-        return kind, " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        return kinds.get(type(error), "failed"), " ".join(f"{type(error).__name__}: {error}".split())[:300]
     return "right", ""

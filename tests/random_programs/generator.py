@@ -1,10 +1,14 @@
-"""Seeded random TensorFlow programs. Each is drawn eagerly, which checks it and gives the expected values."""
+"""Seeded random TensorFlow programs. Each is drawn eagerly, which checks it and gives the first call's results.
+
+Its graph then gives those of more calls: with other values, with other shapes, and with an index out of range.
+"""
 
 import numpy as np
 import tensorflow as tf
 
+from tests.exports.comparing import plain_session
 from tests.random_programs import idioms, indexing, layers, loops  # noqa: F401  for their steps
-from tests.random_programs.compare import Program
+from tests.random_programs.compare import Call, Program
 from tests.random_programs.steps import STEPS
 
 _RARE_DTYPES = [tf.int16, tf.uint16, tf.uint32, tf.uint64, tf.float16, tf.bfloat16, tf.complex64]
@@ -23,6 +27,7 @@ class Draft:
         self.tensors = []  # eager; the other lists and the steps refer to them by position
         self.exact = []
         self.inputs = {}  # position: the shape that the graph declares
+        self.indices = set()  # the positions of those that hold indices or sizes
         self.steps = {}  # position: (name, function, operands)
         self.operand(
             [self.size() for _ in range(self.pick(0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 5))], self.pick(*_DTYPES), fed=True
@@ -61,13 +66,15 @@ class Draft:
 
     def operand(self, shape, dtype, fed=False, values=None):
         """A new input or constant."""
-        fed, are_indices = fed or self.rng.random() < 0.3, values is not None
+        are_indices = values is not None
+        fed = fed or self.rng.random() < (0.6 if are_indices else 0.3)
         if values is None:
             values = self.noise(shape, dtype) if fed else self.constant(shape, dtype)
         if fed:
             chances = self.pick([0] * 8, [1] + [0] * 7, [0.4] * 8)
             if are_indices:
                 chances[len(shape) - 1] = 0  # it may give the result's rank
+                self.indices.add(len(self.tensors))
             self.inputs[len(self.tensors)] = [
                 None if self.rng.random() < p else n for n, p in zip(shape, chances, strict=False)
             ]
@@ -115,7 +122,7 @@ class Draft:
         """The program as a graph. Its outputs are the values that nothing uses, and perhaps one that is used."""
         used = {operand for _, _, operands in self.steps.values() for operand in operands}
         outputs = [position for position in self.steps if position not in used or self.rng.random() < 0.1] or [0]
-        feed, built = {}, {}
+        names, built = {}, {}
         with tf.Graph().as_default() as graph:
             for position, tensor in enumerate(self.tensors):
                 if position in self.steps:
@@ -123,19 +130,71 @@ class Draft:
                     with tf.name_scope(name):
                         built[position] = function(*[built[operand] for operand in operands])
                 elif position in self.inputs and (position in used or position == 0):
-                    name = f"input_{len(feed)}"
-                    feed[name] = np.asarray(tensor.numpy())
+                    name = names[position] = f"input_{len(names)}"
                     built[position] = tf.compat.v1.placeholder(tensor.dtype, self.inputs[position], name)
                 else:
                     built[position] = tf.constant(tensor.numpy())
             for index, position in enumerate(outputs):
                 tf.identity(built[position], f"result_{index}")
-        arrays = [np.asarray(tensor.numpy()) for tensor in self.tensors]
+        first = self.call([np.asarray(tensor.numpy()) for tensor in self.tensors], names, outputs)
+        with plain_session(graph) as session:
+            others = list(self.other_calls(session, built, names, outputs))
+        return Program(graph.as_graph_def().SerializeToString(), [first, *others, first])
+
+    def call(self, arrays, names, outputs):
+        """`arrays` has the value of every tensor."""
         expected = {f"result_{index}": arrays[position] for index, position in enumerate(outputs)}
         largest = max(np.abs(array.astype(complex)).max(initial=1) for array in arrays)
         tolerance = largest * max(_TOLERANCES.get(tensor.dtype, 1e-4) for tensor in self.tensors)
-        has_empty = not all(array.size for array in arrays)
-        return Program(graph.as_graph_def().SerializeToString(), feed, expected, tolerance, has_empty)
+        feed = {name: arrays[position] for position, name in names.items()}
+        return Call(feed, expected, tolerance, has_empty_tensor=not all(array.size for array in arrays))
+
+    def other_calls(self, session, built, names, outputs):
+        def run(values):
+            try:
+                feed = {built[position]: value for position, value in values.items()}
+                return list(map(np.asarray, session.run(list(built.values()), feed)))
+            except tf.errors.OpError:
+                return None
+
+        def valid_call(resizes):
+            for _ in range(4):
+                sizes = {size: self.number(1, 7) for size in range(1, 7) if resizes and self.rng.random() < 0.7}
+                arrays = run({position: self.other_input(position, sizes) for position in names})
+                if arrays is not None and self.is_comparable(arrays):
+                    return [self.call(arrays, names, outputs)]
+            return []
+
+        yield from valid_call(resizes=False)
+        yield from valid_call(resizes=True)
+        for position in sorted(self.indices & names.keys())[:2]:
+            for call in valid_call(resizes=False) if self.tensors[position].numpy().size else ():
+                bad = call.feed[names[position]].copy()
+                bad.flat[self.number(0, bad.size)] = self.pick(-1, -1, -2, -7, bad.max() + 1, bad.max() + 2, 7, 40)
+                feed = call.feed | {names[position]: bad}
+                if run({each: feed[name] for each, name in names.items()}) is None:
+                    yield call._replace(feed=feed, is_invalid=True)
+        yield from valid_call(resizes=True)
+
+    def other_input(self, position, sizes):
+        """`sizes` says what becomes of each dynamic dimension. Indices and sizes are the same ones, shuffled."""
+        old = np.asarray(self.tensors[position].numpy())
+        declared = zip(old.shape, self.inputs[position], strict=True)
+        shape = [sizes.get(size, size) if fixed is None else size for size, fixed in declared]
+        if position not in self.indices:
+            return np.asarray(self.noise(shape, self.tensors[position].dtype), old.dtype)
+        if old.size == 1 and not old.ndim:
+            return np.asarray(self.rng.integers(0, abs(old) + 2), old.dtype)
+        return np.resize(self.rng.permutation(old.ravel()), shape)
+
+    def is_comparable(self, arrays):
+        """Whether these values keep to what the steps were drawn under."""
+        for array, is_exact in zip(arrays, self.exact, strict=True):
+            values = array.astype("complex128")
+            if not (np.abs(values) <= _LARGEST).all() or (is_exact and (values.real * 256 % 1).any()):
+                return False
+        cast = [arrays[operands[0]] for name, _, operands in self.steps.values() if name == "cast"]
+        return all((np.abs(array.astype(float)) < 128).all() for array in cast)
 
 
 def random_program(seed):

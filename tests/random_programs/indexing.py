@@ -85,3 +85,52 @@ def matrices(d, x):
         lambda a: tf.reverse_sequence(a, lengths, 1, 0),
         lambda a: tf.pad(a, amounts, constant_values=3),
     )
+
+
+@step(NUMBERS, ranks=range(1, 5), weight=4)
+def sized_by_data(d, x):
+    """Shapes that come from the values of an input, and so change between calls while the inputs' shapes stay."""
+    sizes = d.operand([len(x.shape)], tf.int32, fed=True, values=d.rng.permutation(list(x.shape)))
+    axis = d.axis(x)
+    return d.pick(
+        tf.reshape,
+        lambda a, shape: tf.reshape(a + a, shape) * 2,
+        lambda a, shape: tf.reduce_sum(tf.reshape(a * a, shape), axis),
+        lambda a, shape: tf.reshape(tf.sign(a), [shape[0], -1]),
+        lambda a, shape: tf.fill(shape, tf.reduce_sum(a)),
+        lambda a, shape: tf.tile(a, shape % 2 + 1),
+        lambda a, shape: tf.pad(a, tf.stack([shape % 2, shape // 3], 1)),
+        lambda a, shape: tf.slice(a, shape * 0, tf.minimum(shape, tf.shape(a))),
+        lambda a, shape: tf.cond(shape[0] > 2, lambda: tf.reshape(a + a, shape) - 1, lambda: a),
+    ), sizes
+
+
+@step(NUMBERS, ranks=range(1, 4), weight=2)
+def place(d, x):
+    sizes = [d.number(2, 5), d.number(2, 5)]
+    at = d.operand((1, 2), tf.int64, values=d.rng.integers(0, min(sizes), (1, 2)))
+    shape = d.operand([2], tf.int64, values=np.array(sizes))
+    return d.pick(
+        lambda a, at, shape: tf.sparse.to_dense(tf.SparseTensor(at, tf.reduce_sum(a)[None], shape)),
+        lambda a, at, shape: tf.scatter_nd(at, tf.reduce_sum(a)[None], shape),
+        lambda a, at, shape: tf.math.unsorted_segment_sum(tf.stack([a, a]), at[0], shape[0]),
+    ), at, shape  # fmt: skip
+
+
+@step("f", ranks=[2], exact=False)
+def label(d, x):
+    return lambda a, ids: tf.nn.sparse_softmax_cross_entropy_with_logits(ids, a), positions(d, x.shape[1], x.shape[:1])
+
+
+@step(NUMBERS, ranks=range(1, 5))
+def through_list(d, x):
+    def rows(a):
+        return tf.TensorArray(a.dtype, tf.shape(a)[0], clear_after_read=False).unstack(a)
+
+    def running(a, at):
+        return tf.while_loop(lambda i, _: i <= at, lambda i, total: (i + 1, total + a[i]), (0, a[0]))[1]
+
+    if 0 in x.shape:
+        return tf.identity
+    at = d.operand((), tf.int32, values=d.rng.integers(0, x.shape[0], ()))
+    return d.pick(lambda a, at: rows(a).read(at), lambda a, at: rows(a).write(at, a[0] * 2).stack(), running), at
