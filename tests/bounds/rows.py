@@ -1,4 +1,4 @@
-"""Ops that take an index at run time. `i` is that index: first a valid one, then others, of which TensorFlow refuses most."""
+"""Ops that take an index `i` at run time: first a valid one, then others, of which TensorFlow refuses most."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -67,7 +67,8 @@ ROWS = {
     "constant_subscript_of_integers": Row(lambda x, i: tf.cast(x, tf.int32)[:, :i][0, 1], [2, 1, 0, 3]),
     "constant_gather": Row(lambda x, i: tf.gather(x[:, :i], 1, axis=1), [2, 1, 3]),
     "constant_slice": Row(lambda x, i: tf.slice(x[:, :i], [0, 1, 0], [2, 1, 4]), [2, 1, 0, 3]),
-    "constant_slice_of_integers": Row(lambda x, i: tf.slice(tf.cast(x, tf.int32)[:, :i], [0, 1, 0], [2, 1, 4]), [2, 1, 3]),
+    "constant_slice_of_integers": Row(
+        lambda x, i: tf.slice(tf.cast(x, tf.int32)[:, :i], [0, 1, 0], [2, 1, 4]), [2, 1, 3]),
     "constant_open_slice": Row(lambda x, i: tf.slice(x[:, :i], [0, 2, 0], [-1, -1, -1]), [3, 1, 0]),
     "constant_mirror_pad": Row(lambda x, i: tf.pad(x[:, :i], [[0, 0], [2, 0], [0, 0]], "REFLECT"), [3, 2, 1]),
     "constant_symmetric_pad": Row(lambda x, i: tf.pad(x[:, :i], [[0, 0], [0, 2], [0, 0]], "SYMMETRIC"), [2, 1, 3]),
@@ -111,17 +112,20 @@ ROWS = {
     "counted_segments": Row(lambda x, i: tf.sparse.segment_sum(x[0], [0, 1], i, num_segments=3), IDS[:4]),
     "partition": Row(lambda x, i: tf.dynamic_partition(x, i, 3)[0], IDS),
     "stitch": Row(lambda x, i: tf.dynamic_stitch([i], [x]), [[1, 0], [-1, 0]]),
-    "bincount": Row(lambda x, i: raw.DenseBincount(input=i, size=np.int64(3), weights=np.float32([])), WIDE_IDS, "int64"),
-    "reverse_sequence": Row(lambda x, i: tf.reverse_sequence(x, i, 1, 0), WIDE_IDS + [[4, 0]], "int64"),
+    "bincount": Row(
+        lambda x, i: raw.DenseBincount(input=i, size=np.int64(3), weights=np.float32([])), WIDE_IDS, "int64"),
+    "reverse_sequence": Row(lambda x, i: tf.reverse_sequence(x, i, 1, 0), [*WIDE_IDS, [4, 0]], "int64"),
     "unravel": Row(lambda x, i: tf.unravel_index(i, [1, 3]), [[0, 2], [0, 3]]),
     "permutation": Row(lambda x, i: tf.math.invert_permutation(i), [[1, 0], [0, 2], [-1, 0]]),
     "to_dense": Row(lambda x, i: tf.sparse.to_dense(sparse(i), validate_indices=False), WIDE_POINTS, "int64"),
     "sparse_product": Row(lambda x, i: tf.sparse.sparse_dense_matmul(sparse(i), x[0]), POINTS, "int64"),
     "sparse_sum": Row(lambda x, i: tf.sparse.add(sparse(i), x[..., 0]), POINTS, "int64"),
-    "fill_rows": Row(lambda x, i: tf.sparse.fill_empty_rows(sparse(i), 0.0)[0].values, [POINTS[0], *POINTS[3:]], "int64"),
+    "fill_rows": Row(
+        lambda x, i: tf.sparse.fill_empty_rows(sparse(i), 0.0)[0].values, [POINTS[0], *POINTS[3:]], "int64"),
     "ragged_gather": Row(lambda x, i: tf.gather(
         tf.RaggedTensor.from_row_splits(flat(x), [0, 4, 5, 24], validate=False), i).values, WIDE_IDS, "int64"),
-    "crops": Row(lambda x, i: tf.image.crop_and_resize(x[..., None], BOXES, i, [2, 2]), [[0, 1], [0, 2], [-1, 0], [2**30, 0]]),
+    "crops": Row(
+        lambda x, i: tf.image.crop_and_resize(x[..., None], BOXES, i, [2, 2]), [[0, 1], [0, 2], [-1, 0], [2**30, 0]]),
     "decoded": Row(lambda x, i: tf.nn.ctc_greedy_decoder(tf.transpose(x, [1, 0, 2]), i)[1], [[3, 2], [4, 2]]),
     "list_read": Row(lambda x, i: array(x).read(i), ONE),
     "list_gather": Row(lambda x, i: array(x).gather(i), IDS),

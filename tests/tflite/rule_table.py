@@ -279,7 +279,12 @@ ON_MICRO = {
     "remainder": by_dtype(MATRIX, lambda x: x % 3, "int32", "int64"),
     "select_integers": by_dtype(MATRIX, lambda x: tf.SelectV2(x > 3, x, 7), "int32", "int64"),
     "cast_another_way": varied(MATRIX, tf.cast, dtypes.bool_, dtypes.uint8),
-    "narrow_indices": varied(MATRIX, lambda x, last: tf.GatherV2(x, np.int64([[2, 0, last]]), 1), 1, 2**40),
+    "narrow_indices": Row(
+        MATRIX,
+        lambda x: tf.GatherV2(x, np.int64([[2, 0, 1]]), 1),
+        lambda x: tf.GatherV2(x, ints(x, "int64") % 3, 1),
+    ),
+    "check_in_gather_nd": by_dtype(MATRIX, lambda x: tf.GatherV2(weights(18, 2), abs(x), 0), "int32", "int64"),
     "reduce_truths": Row(MATRIX, lambda x: tf.Any_(x > 1, 1)),
     "reduce_by_halves": Row([3, 7], lambda x: tf.Prod(x, 1)),
     "move_as_floats": by_dtype(MATRIX, lambda x: tf.Transpose(x, [1, 0]), "bool", "int32"),
@@ -306,6 +311,7 @@ def inside(build):
 
 
 ON_GPU = {
+    "leave_unchecked": Row(MATRIX, lambda x: tf.cast(tf.CheckBounds(ints(x), -18, 18), x.dtype)),
     "unroll": varied([70, 1, 3], lambda x, tiles: running_sums(tf.Tile(x, [tiles, 1, 1])), 1, 500),
     "fold_although_larger": Row(
         [1, 200, 100], lambda x: x + tf.Tile(weights(1, 2, 100), [1, 100, 1]), lambda x: x + weights(100)

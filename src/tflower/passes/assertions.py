@@ -54,9 +54,10 @@ def drop_unanswerable(body: Block, optional_inputs: Collection[Value]) -> None:
             continue
         if op.definition is tf.Assert and op.operands[0] not in missing:
             op.set_operands([value for value in op.operands if value not in missing])  # from its message
-        elif not op.definition.known or not missing.isdisjoint(op.all_operands()):
-            missing.update(op.results)
-            for each in filter(tf.is_assertion, (op, *op.walk())):
+        elif not op.definition.known or not missing.isdisjoint(op.operands):
+            source = op.parent if op.definition.is_terminator and op.parent else op
+            missing.update(source.results)
+            for each in filter(tf.is_assertion, (source, *source.walk())):
                 _drop(each)
 
 

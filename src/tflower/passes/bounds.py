@@ -59,7 +59,8 @@ def scatter_nd(op: Op) -> None:
 
 def tensor_scatter(op: Op) -> None:
     tensor, indices, _ = op.operands
-    op.set_operand(1, tf.checked_coordinates(indices, tf.Shape(tensor)))
+    if op["bad_indices_policy"] != "IGNORE":
+        op.set_operand(1, tf.checked_coordinates(indices, tf.Shape(tensor)))
 
 
 def segments(op: Op) -> None:

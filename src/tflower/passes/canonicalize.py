@@ -28,6 +28,11 @@ def drop_identity(input: Value) -> Value:
     return input
 
 
+@RULES.on(tf.Assert)
+def drop_settled_assertion(condition: Value, data: list[Value]) -> Values | None:
+    return [] if condition.item is True else None
+
+
 @RULES.on(tf.CheckBounds)
 def drop_settled_check(indices: Value, start: Value, limit: Value) -> Value | None:
     return indices if tf.is_within(indices, start, limit) else None

@@ -38,6 +38,7 @@ from tflower.ir import (
     legalize,
 )
 from tflower.options import ConvertOptions
+from tflower.passes.assertions import only_checking
 from tflower.passes.partition import HEAVY, Stage, partition
 from tflower.passes.rows import has_independent_rows
 from tflower.serve.settings import Settings
@@ -72,10 +73,11 @@ class Compiler:
         """An op that every engine refuses moves to the evaluator, and the stages around it are tried again."""
         refused: set[Location] = set()
         # Lists are no tensors, so they cannot pass between stages. They stay inside one if the whole function does.
-        is_whole = all(_is_numeric(op, lists=True) for op in function.body)
+        checks = set(filter(_is_quick_check, only_checking(function.body)))
+        is_whole = all(op in checks or _is_numeric(op, lists=True) for op in function.body)
 
         def on_device(op: Op) -> bool:
-            if any(each.location in refused for each in (op, *op.walk())):
+            if op in checks or any(each.location in refused for each in (op, *op.walk())):
                 return False
             return is_whole or (_is_numeric(op) and not op.definition.short_name.startswith(_RESHAPED_BY_DATA))
 
@@ -183,6 +185,12 @@ def _is_numeric(op: Op, lists: bool = False) -> bool:
         and not any(value.dtype.kind in ("string", "resource", "unknown") for value in values)
         and all(lists if value.dtype.is_handle else value.type.shape is not None for value in edge)
     )
+
+
+def _is_quick_check(op: Op) -> bool:
+    """On the evaluator, assertions about the inputs come before the work. Inner tensors need not leave their stage."""
+    is_inner_shape = op.definition is tf.Shape and op.operands[0].op is not None
+    return not (op.regions or op.definition in HEAVY or is_inner_shape)
 
 
 def _is_worth_compiling(stage: Stage) -> bool:

@@ -1,13 +1,33 @@
+from functools import partial
+
 from tests.passes.table import GRID, ROW
+from tflower import pipeline
 from tflower.dialects import tf
-from tflower.ir import dtypes
+from tflower.ir import const, dtypes
 
 
 def axis_of(x):
     return tf.cast(x[0, 0] > 0, dtypes.int32)
 
 
+def asserting(x, condition):
+    tf.Assert(condition, [x])
+    return x * 2
+
+
+def checking(x, index):
+    return x * tf.cast(tf.CheckBounds(index, 0, 4), x.dtype)
+
+
 ROWS = {
+    "drop_settled_assertion": (
+        ROW,
+        lambda x: asserting(x, tf.Shape(x)[1] > 3),
+        "Mul",
+        lambda x: asserting(x, tf.Shape(x)[0] > 0),
+        partial(pipeline.optimize, keep_assertions=True),
+    ),
+    "drop_settled_check": (ROW, lambda x: checking(x, const(3)), "Mul", lambda x: checking(x, axis_of(x))),
     "keep_heap_order": (
         (None, 3),
         lambda x: tf.TopKV2(x, 2, sorted=False),

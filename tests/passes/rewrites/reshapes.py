@@ -1,5 +1,6 @@
 from tests.passes.table import GRID, ROW
 from tflower.dialects import tf
+from tflower.ir import dtypes
 
 ROWS = {
     "simplify_reshape": (
@@ -16,6 +17,12 @@ ROWS = {
     ),
     "single_pack_to_reshape": (ROW, lambda x: tf.Pack([x]), "Reshape", lambda x: tf.Pack([x, x])),
     "whole_to_reshape": ((None, 1, 4), lambda x: tf.Sum(x, 1), "Reshape", lambda x: tf.Sum(x, 0)),
+    "drop_whole_slice": (
+        ROW,
+        lambda x: tf.Slice(x, [0, 0], [-1, 4]) * 2,
+        "Mul",
+        lambda x: tf.Slice(x, [0, tf.cast(x[0, 0] > 9, dtypes.int32)], [-1, 4]),
+    ),
     "whole_subscript_to_reshape": (ROW, lambda x: x[:, None], "Reshape", lambda x: x[:, None, ::-1]),
     "simplify_transpose": (
         (None, 1, 4),

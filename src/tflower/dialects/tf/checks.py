@@ -69,6 +69,8 @@ def _check_bounds(indices: Array, start: Array, limit: Array) -> Array:
 @composite(dialect="tflower", infer=same_type, evaluate=_check_bounds, folds=False)
 def CheckBounds(indices: Value, start: Value, limit: Value) -> Value:
     """`indices`, if each is in [start, limit). Otherwise the run stops, in a gather, which runtimes check."""
+    if indices.constant is not None and start.constant is not None and limit.constant is not None:
+        return const(_check_bounds(indices.constant, start.constant, limit.constant))
     places = tf.SelectV2((indices >= start) & (indices < limit), const(0), _PAST_ONE_ELEMENT)
     return indices + tf.GatherV2(const([0], indices.dtype), places, 0)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.ir import Block, Builder, Dim, Effect, Function, Op, Type, Value, dims, effect_of
+from tflower.ir import Block, Builder, Dim, Effect, Function, Op, Type, Value, dims, effect_of, elements
 from tflower.ir.definition import as_list
 from tflower.ir.dims import SymbolicDim
 
@@ -21,6 +21,14 @@ class NotShown(Exception):
 def require(condition: object) -> None:
     if not condition:
         raise NotShown
+
+
+def _compares_same_sizes(op: Op) -> bool:
+    """As assertions about shapes do."""
+    if op.definition is not tf.Equal:
+        return False
+    left, right = [elements(each) for each in op.operands]
+    return left is not None and right is not None and None not in left and left.tolist() == right.tolist()
 
 
 class Proof:
@@ -60,7 +68,7 @@ class Proof:
         require(op.definition.known and effect_of(op) is Effect.PURE)
         needed = op.all_operands()
         require(all(value in self.shared or value in self.axes or value in self._sizes for value in needed))
-        if self.shared.issuperset(needed):
+        if self.shared.issuperset(needed) or _compares_same_sizes(op):
             for result in op.results:
                 self._share(result)
             return op.results

@@ -21,7 +21,7 @@ def fold_empty(*_: object, op: Op) -> Value | None:
     return ops.empty(op.result.type) if is_empty and ops.holds(op.result.type) else None
 
 
-_RULES = Rules(_EMPTY, canonicalize.RULES, checks.RULES, lowering.RULES)
+_RULES = Rules(_EMPTY, canonicalize.RULES, lowering.RULES)
 
 
 def lower(module: Module, options: ConvertOptions) -> list[Problem]:

@@ -15,18 +15,12 @@ from tflower.passes.assertions import hoist_assertions
 from tflower.passes.state import state_of
 
 FLAGGED = "tflower.flagged"  # a function's attribute: its last result is whether every index was in range
-_AS_ASSERTIONS, RULES = Rules(), Rules()
+_AS_ASSERTIONS = Rules()
 
 
 @_AS_ASSERTIONS.on(tf.CheckBounds)
 def assert_bounds(indices: Value, start: Value, limit: Value) -> Value:
     tf.assert_all((indices >= start) & (indices < limit), "")
-    return indices
-
-
-@RULES.on(tf.CheckBounds)
-def trust_lowering(indices: Value, start: Value, limit: Value) -> Value:
-    """What the model's own indices need has been asserted by now."""
     return indices
 
 
