@@ -55,6 +55,11 @@ def misfit(op: Op, cause: Exception) -> InvalidModel:
     return InvalidModel(f"its inputs ({inputs}) and attributes do not fit together ({type(cause).__name__}: {cause})")
 
 
+def located(op: Op, error: Exception) -> InvalidModel:
+    cause = error if isinstance(error, InvalidModel) else misfit(op, error)
+    return InvalidModel(f"{op.location.kind} at {op.location}: {cause}")
+
+
 def describe(problems: Iterable[Problem]) -> list[str]:
     """The lines of a report, with problems of one kind grouped."""
     groups: dict[tuple[str, str, str], list[Location]] = {}

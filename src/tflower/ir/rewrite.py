@@ -15,7 +15,7 @@ from tflower.ir import dtypes
 from tflower.ir.builder import Builder
 from tflower.ir.core import Block, Op, Value
 from tflower.ir.definition import Callback, Effect, F, OpDef, as_list, effect_of
-from tflower.ir.diagnostics import Problem, misfit
+from tflower.ir.diagnostics import Problem, located
 from tflower.ir.folding import fold
 from tflower.ir.inference import check, learn, refine
 
@@ -132,8 +132,7 @@ class _Driver:
                     try:
                         self.visit(op)
                     except (InvalidModel, *MALFORMED) as error:
-                        cause = error if isinstance(error, InvalidModel) else misfit(op, error)
-                        raise InvalidModel(f"{op.location.kind} at {op.location}: {cause}") from error
+                        raise located(op, error) from error
 
     def visit(self, op: Op) -> None:
         if op in self._stale:

@@ -13,8 +13,10 @@ from contextlib import suppress
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.errors import Unsupported
+from tflower.dialects.tf.extents import scalar
+from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import Builder, Module, Op, OpDef, Rules, Value, as_value, dtypes, elements, legalize
+from tflower.ir.diagnostics import located
 from tflower.ir.dtypes import INT32_MAX
 
 Guards = Mapping[OpDef[Any], Callable[[Op], None]]  # each edits the operands of an op
@@ -33,8 +35,11 @@ def check_indices(module: Module, guards: Guards, lowerings: Rules) -> None:
     for roots in (guards.keys() & {tf.StridedSlice}, guards.keys() - {tf.StridedSlice}):  # the first makes gathers
         for op in module.walk():
             if op.definition in roots and all(each.dtype is not dtypes.unknown for each in op.operands + op.results):
-                with Builder.ahead_of(op), suppress(Unsupported):  # lowering reports such an op
-                    guards[op.definition](op)
+                try:
+                    with Builder.ahead_of(op), suppress(Unsupported):  # lowering reports such an op
+                        guards[op.definition](op)
+                except (InvalidModel, *MALFORMED) as error:
+                    raise located(op, error) from error
 
 
 def comes_from_data(value: Value) -> bool:
@@ -44,7 +49,7 @@ def comes_from_data(value: Value) -> bool:
 
 def gather(op: Op) -> None:
     params, indices, axis = op.operands
-    op.set_operand(1, tf.checked(indices, tf.Shape(params)[axis]))
+    op.set_operand(1, tf.checked(indices, tf.Shape(params)[scalar(axis)]))
 
 
 def gather_nd(op: Op) -> None:
@@ -83,6 +88,12 @@ def mirror_pad(op: Op) -> None:
     input, paddings = op.operands
     limits = tf.Maximum(tf.Shape(input) + int(op["mode"] == "SYMMETRIC"), 1)
     op.set_operand(1, tf.checked(paddings, limits[:, None]))
+
+
+def split(op: Op) -> None:
+    value, lengths, axis = op.operands
+    if comes_from_data(lengths):
+        op.set_operand(1, tf.split_lengths(lengths, tf.Shape(value)[scalar(axis)]))
 
 
 def top_k(op: Op) -> None:
@@ -134,7 +145,7 @@ def _with(vector: Value, positions: list[int], number: int) -> Value:
 GUARDS: Guards = {
     tf.GatherV2: gather, tf.GatherNd: gather_nd, tf.ScatterNd: scatter_nd, tf.Slice: slice_,
     tf.StridedSlice: strided_slice, tf.ReverseSequence: reverse_sequence, tf.MirrorPad: mirror_pad,
-    tf.PadV2: amounts, tf.Tile: amounts, tf.TopKV2: top_k,
+    tf.PadV2: amounts, tf.Tile: amounts, tf.SplitV: split, tf.TopKV2: top_k,
     **dict.fromkeys(
         [tf.TensorScatterUpdate, tf.TensorScatterAdd, tf.TensorScatterSub, tf.TensorScatterMax, tf.TensorScatterMin],
         tensor_scatter,

@@ -9,17 +9,12 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, scalar
+from tflower.dialects.tf.integer_ranges import integer_range
 from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import Array, DType, Effect, Op, OpDef, Other, Value, as_value, composite, const, dtypes, primitive
 
 _PAST_ONE_ELEMENT = -2  # no runtime wraps it round, and early releases of LiteRT only check for negative indices
-_DEPTH = 12  # how many ops a value is followed back through
-_PICKS = {
-    "StridedSlice", "Slice", "GatherV2", "Unpack", "Reshape", "ExpandDims", "Squeeze", "Transpose", "Tile",
-    "BroadcastTo", "Cast", "Prod", "Max", "Min",
-}  # fmt: skip
-_COMBINATIONS = {"AddV2", "Mul", "FloorDiv", "Minimum", "Pack", "Range"}
 
 
 @primitive(effect=Effect.WRITES)
@@ -99,26 +94,8 @@ def index_dtype(indices: Value) -> DType:
 def is_within(indices: Value, start: Value, limit: Value) -> bool:
     if indices.type.size == 0:
         return True
+    if start.constant is None or limit.constant is None:
+        return False
     known = indices.constant if indices.tensor is None else indices.tensor.array()
-    if known is None or start.constant is None or limit.constant is None:
-        return False
-    return bool(((known >= start.constant) & (known < limit.constant)).all())
-
-
-def is_never_negative(value: Value, depth: int = _DEPTH) -> bool:
-    """Its symbols do not tell: one may stand for a quotient such as (size - 5) // 2."""
-    source = value.definition
-    if value.constant is not None or value.tensor is not None:
-        return bool((value.require_constant("elements") >= 0).all())
-    if source in (tf.Shape, tf.TensorListLength, tf.Where, tf.ArgMax, tf.ArgMin, tf.NonMaxSuppressionV3):
-        return True
-    if value.op is None or source is None or not depth:
-        return False
-    if source is tf.TopKV2:
-        return value is value.op.results[1]
-    signs = (is_never_negative(operand, depth - 1) for operand in value.operands)
-    if source.short_name in _PICKS:
-        return next(signs)
-    if source is tf.FloorMod:
-        return is_never_negative(value.operands[1], depth - 1)
-    return any(signs) if source is tf.Maximum else source.short_name in _COMBINATIONS and all(signs)
+    low, high = integer_range(indices) if known is None else (known, known)
+    return bool(np.all((low >= start.constant) & (high < limit.constant)))

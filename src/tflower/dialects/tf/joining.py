@@ -92,10 +92,15 @@ def SplitV(value: Value, size_splits: Index, split_dim: Index, *, num_split: int
         if len(given) != num_split or (isinstance(total, int) and -1 not in given and sum(given) != total):
             raise InvalidModel(f"{given} are not the sizes of {num_split} parts of {value.type}")
         return _pieces(value, axis, [total - (sum(given) + 1) if size == -1 else size for size in given])
+    lengths = split_lengths(size_splits, total)
+    return _pieces(value, axis, [lengths[index] for index in range(num_split)])
+
+
+def split_lengths(size_splits: Value, total: Extent) -> Value:
+    """With any -1 worked out, and checked to add up."""
     lengths = tf.cast(tf.checked(size_splits, total + 1, start=-1), dtypes.int32)
     lengths = tf.SelectV2(lengths < 0, total - (tf.Sum(lengths, 0) + 1), lengths)
-    lengths += tf.checked(tf.Sum(lengths, 0) - total, 1)
-    return _pieces(value, axis, [lengths[index] for index in range(num_split)])
+    return tf.checked(lengths, total + 1) + tf.checked(tf.Sum(lengths, 0) - total, 1)
 
 
 def _along(axis: int, index: Any) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import i32, iota
+from tflower.dialects.tf.integer_ranges import is_never_negative
 from tflower.dialects.tf.list_types import list_type
 from tflower.dialects.tf.replay import Replay
 from tflower.dialects.tf.slicing import slice_steps
@@ -123,7 +124,7 @@ def _is_near_a_size(scalar: Value) -> bool:
 
 
 def _is_size(scalar: Value) -> bool:
-    return _is_near_a_size(scalar) and tf.is_never_negative(scalar)
+    return _is_near_a_size(scalar) and is_never_negative(scalar)
 
 
 def _after(counter: Carried, steps: Value) -> Value:

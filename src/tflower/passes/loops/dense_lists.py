@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tflower.dialects import tf
 from tflower.dialects.tf.extents import Extent, extent, i32, iota, sizes
+from tflower.dialects.tf.integer_ranges import is_never_negative
 from tflower.dialects.tf.list_types import ListType, list_type
 from tflower.dialects.tf.replay import Replay
 from tflower.dialects.tf.row_buffers import extent_of, first_rows, grown, row, with_rows
@@ -158,7 +159,7 @@ def _set_item(op: Op, dense: _Dense, index: Value, item: Value) -> _Dense:
     if list_type(op.result).length == 1:
         rows = update if position == 0 else row(update, flat(index))  # which fails for any other index
         return _shaped(_Dense(rows=rows), list_type(op.result), [])
-    if grows and (tf.is_never_negative(op.operands[1]) or counts_up(op.operands[1], op)):
+    if grows and (is_never_negative(op.operands[1]) or counts_up(op.operands[1], op)):
         return _written(op, dense, position + 1, position, update)
     start = extent(tf.checked(index, INT32_MAX if grows else dense.length))
     return _written(op, dense, start + 1 if grows else None, start, update)

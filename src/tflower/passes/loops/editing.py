@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tflower.dialects import tf
+from tflower.dialects.tf.integer_ranges import is_never_negative
 from tflower.ir import Block, Def, Effect, Op, Scalar, Value, dtypes, effect_of
 from tflower.ir.dtypes import INT32_MAX
 from tflower.ir.inference import learn
@@ -51,7 +52,7 @@ def stride_of(value: Carried) -> int | None:
 def counts_up(value: Value, user: Op) -> bool:
     """Whether it is the counter of a While around `user`, and is never negative."""
     carried = [each for loop in user.ancestors() if loop.definition is tf.WhileRegion for each in carried_by(loop)]
-    return any(c.argument is value and (stride_of(c) or 0) > 0 and tf.is_never_negative(c.start) for c in carried)
+    return any(c.argument is value and (stride_of(c) or 0) > 0 and is_never_negative(c.start) for c in carried)
 
 
 def sequences_of(scan: Op) -> dict[Value, Value]:

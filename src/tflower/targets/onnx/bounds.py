@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf
+from tflower.dialects.tf.integer_ranges import is_never_negative
 from tflower.ir import Op
 from tflower.ir.dtypes import INT32_MAX
 from tflower.passes import bounds
@@ -13,7 +14,7 @@ def _gather(op: Op) -> None:
     indices = op.operands[1]
     if op.attributes.get("batch_dims"):
         bounds.gather(op)
-    elif not tf.is_never_negative(indices):
+    elif not is_never_negative(indices):
         indices = tf.cast(indices, tf.index_dtype(indices))
         op.set_operand(1, tf.SelectV2(indices < 0, INT32_MAX, indices))
 

@@ -42,7 +42,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
     limits = _limits(options)
     rules = limits.rules(rules) if limits else rules
-    check_indices(module, bounds.guards(options), rules)
+    check_indices(module, bounds.guards(options.profile), rules)
     problems = legalize(module, rules, _is_legal, "TFLite")
     if problems and (options.allow_flex or options.allow_custom_ops):
         from tflower.targets.tflite import linked  # FlexBuffers are slow to import

@@ -9,25 +9,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflower.dialects import tf, tfl
-from tflower.ir import Dim, Op
-from tflower.options import ConvertOptions
+from tflower.dialects.tf.extents import scalar
+from tflower.dialects.tf.integer_ranges import integer_range
+from tflower.ir import Dim, Op, dtypes
 from tflower.passes import bounds
 
-_GATHER_CHECKS_SINCE = (2, 10, 0)
+NEED_SIZES = (tfl.slice, tfl.strided_slice, tfl.mirror_pad)
 
 
-def guards(options: ConvertOptions) -> bounds.Guards:
-    if options.profile == "gpu":
+def guards(profile: str) -> bounds.Guards:
+    if profile == "gpu":
         return {}  # the delegate has no op that fails
     found = {**bounds.GUARDS, **dict.fromkeys([tf.Slice, tf.StridedSlice, tf.MirrorPad], _unless_sizes_decide)}
-    if options.profile == "default" and (options.release or _GATHER_CHECKS_SINCE) >= _GATHER_CHECKS_SINCE:
-        found[tf.GatherV2] = _batched_gather
-    return found
+    return found if profile == "micro" else found | {tf.GatherV2: _gather}
 
 
-def _batched_gather(op: Op) -> None:
-    if op["batch_dims"]:
-        bounds.gather(op)
+def _gather(op: Op) -> None:
+    """Up to release 2.10 the kernel only refuses negative indices, so that is what one past the end becomes."""
+    params, indices, axis = op.operands
+    indices = tf.cast(indices, tf.index_dtype(indices))
+    limit = tf.Shape(params, out_type=indices.dtype)[scalar(axis)]
+    is_a_slice = indices.type.shape == () and indices.item is not None and params.dtype is dtypes.float32
+    if not is_a_slice and (limit.item is None or integer_range(indices)[1] >= limit.item):
+        op.set_operand(1, tf.SelectV2(indices < limit, indices, -1))
 
 
 def _unless_sizes_decide(op: Op) -> None:
@@ -38,8 +42,12 @@ def _unless_sizes_decide(op: Op) -> None:
 
 
 def least_sizes(op: Op) -> Iterator[tuple[Dim, int]]:
-    """For a SLICE or STRIDED_SLICE: the size that each axis needs for its result to have the type that it has."""
+    """For one of `NEED_SIZES`: the size that each axis needs for its result to have the type that it has."""
     input, begin, *_ = op.operands
+    if op.definition is tfl.mirror_pad:
+        for dim, amounts in zip(input.shape, [] if begin.constant is None else begin.constant.tolist(), strict=False):
+            yield dim, max(amounts) and max(amounts) + (op["mode"] == "REFLECT")
+        return
     is_strided = op.definition is tfl.strided_slice
     if begin.constant is None or (is_strided and (op["ellipsis_mask"] or op["new_axis_mask"])):
         return

@@ -15,14 +15,13 @@ from tflower.dialects.tf.windows import dilated
 from tflower.ir import Block, Builder, Dim, Module, Op, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim
 from tflower.passes.reachability import downstream
-from tflower.targets.tflite.bounds import least_sizes
+from tflower.targets.tflite.bounds import NEED_SIZES, least_sizes
 
 _CONVOLUTIONS = (tfl.conv_2d, tfl.depthwise_conv_2d)
 _POOLS = (tfl.max_pool_2d, tfl.average_pool_2d)
 _RESIZES = (tfl.resize_bilinear, tfl.resize_nearest_neighbor)  # these crash on an image without pixels
 _LOSE_EMPTY_SHAPE = (*_POOLS, tfl.depth_to_space, tfl.space_to_depth)
-_SLICES = (tfl.slice, tfl.strided_slice)
-_WATCHED = frozenset([*_SLICES, *_CONVOLUTIONS, *_RESIZES, *_LOSE_EMPTY_SHAPE])
+_WATCHED = frozenset([*NEED_SIZES, *_CONVOLUTIONS, *_RESIZES, *_LOSE_EMPTY_SHAPE])
 
 
 class _Linear(NamedTuple):
@@ -101,7 +100,7 @@ def _least_bases(ops: list[Op], batches: list[Dim]) -> dict[Dim, int]:
         require(dim, 1)
     for op in reversed(ops):
         image = op.operands[0].shape[1:3]
-        if op.definition in _SLICES:
+        if op.definition in NEED_SIZES:
             for dim, size in least_sizes(op):
                 require(dim, size)
         elif op.definition in _RESIZES:
