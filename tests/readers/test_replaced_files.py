@@ -40,7 +40,7 @@ def answer(model):
     return y
 
 
-@pytest.mark.parametrize("suffix", ["", ".keras", ".h5", ".tflite", ".pb", ".mlirbc"])
+@pytest.mark.parametrize("suffix", ["", ".keras", ".h5", ".tflite", ".pb", ".mlirbc", ".mlir"])
 def test_new_weights_never_reach_the_old_graph(suffix, tmp_path):
     path, new = tmp_path / f"model{suffix}", dense(2)
     save(dense(1), path)
@@ -69,3 +69,16 @@ def test_a_checkpoint_saved_again_with_the_same_weights_still_serves(tmp_path):
     loaded = tflower.load(tmp_path / "model")
     save(model, tmp_path / "model")
     assert_matches(answer(loaded), np.asarray(model(X)))
+
+
+def test_custom_gradients_are_not_read_from_a_newer_model(tmp_path):
+    def save_scaling(factor):
+        scale = tf.custom_gradient(lambda x: (x * factor, lambda g: g * factor))
+        predict = tf.function(lambda x: scale(x), input_signature=[tf.TensorSpec(X.shape)])
+        tf.saved_model.save(tf.Module(), str(tmp_path), signatures=predict)
+
+    save_scaling(2)
+    stale = tflower.load(tmp_path)
+    save_scaling(3)
+    with pytest.raises(tflower.TflowerError, match="has changed"):
+        tflower.grad(stale)

@@ -16,6 +16,7 @@ from tflower.files import StrPath, refuse_to_overwrite
 from tflower.ir import Array, Function, Module, Type
 from tflower.ir.diagnostics import first_few
 from tflower.ir.module import DEFAULT_KEY, SKIPPED_GRADIENTS
+from tflower.ir.tensors import check_unchanged, stamp_of
 from tflower.options import ReadOptions, Sizes
 
 Names = str | Iterable[str]
@@ -33,7 +34,7 @@ class Reading(TypedDict, total=False):
 
 
 class Model:
-    """A model that has been read. Its weights stay in its files, which must not change while it is in use."""
+    """A model that has been read. Its weights stay in its files; using it after those have changed is an error."""
 
     def __init__(self, module: Module, path: str = "", engine: str = "numpy", devices: int = 1) -> None:
         if engine not in pipeline.ENGINES:
@@ -45,6 +46,7 @@ class Model:
         self.path = path
         self.engine_name = engine
         self.read_with: ReadOptions | None = None
+        self.stamps: dict[str, object] = {}  # of its files, if it may have to read them again
         self.signatures = {key: Signature(self, key, function) for key, function in module.signatures.items()}
 
     @cached_property
@@ -107,12 +109,16 @@ def load(path: StrPath, *, engine: str = "numpy", devices: int = 1, **reading: U
     options = read_options(reading)
     model = Model(pipeline.read(path, options), os.fspath(path), engine, devices)
     model.read_with = options
+    if SKIPPED_GRADIENTS in model.module.attributes:
+        model.stamps = {file: stamp_of(file) for file in readers.files_of(model.path)}
     return model
 
 
 def to_differentiate(model: Model) -> Module:
     """A copy of the model's module, with the custom gradients that loading leaves in the file."""
     if SKIPPED_GRADIENTS in model.module.attributes and model.read_with is not None:
+        for file, stamp in model.stamps.items():
+            check_unchanged(file, stamp)
         return pipeline.read(model.path, model.read_with._replace(gradients=True))
     return model.module.copy()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import binascii
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from io import BufferedReader
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from tflower.errors import InvalidModel, Unreadable
 from tflower.ir.dtypes import Array, DType
-from tflower.ir.tensors import Tensor
+from tflower.ir.tensors import Tensor, check_unchanged, stamp_of
 
 _LONGEST_LINE = 1 << 14  # bytes; digits that run past this stay in the file
 _DIGITS_AT_ONCE = 1 << 18
@@ -24,9 +24,10 @@ class Digits(NamedTuple):
     path: str
     offset: int
     length: int
+    stamp: Hashable
 
     def without(self, count: int) -> Digits:
-        return Digits(self.path, self.offset + count, self.length - count)
+        return Digits(self.path, self.offset + count, self.length - count, self.stamp)
 
     def blocks(self) -> Iterator[bytes]:
         """The digits themselves."""
@@ -35,7 +36,9 @@ class Digits(NamedTuple):
                 file.seek(self.offset)
                 for start in range(0, self.length, _DIGITS_AT_ONCE):
                     wanted = min(_DIGITS_AT_ONCE, self.length - start)
-                    if len(block := file.read(wanted)) < wanted:
+                    block = file.read(wanted)
+                    check_unchanged(self.path, self.stamp)
+                    if len(block) < wanted:
                         raise InvalidModel(f"{self.path} ends inside a constant")
                     yield block
         except OSError as error:
@@ -66,7 +69,7 @@ class HexTensor(Tensor):
             try:
                 data = binascii.unhexlify(block)
             except binascii.Error:
-                path, offset, _ = self._digits
+                path, offset, *_ = self._digits
                 raise InvalidModel(f"the constant at byte {offset:,} of {path} is not all hexadecimal") from None
             yield np.frombuffer(data, self.dtype.numpy)
 
@@ -76,7 +79,7 @@ def read_text(path: str) -> tuple[str, dict[int, Digits]]:
     texts: list[str] = []
     lines: list[bytes] = []
     left_out: dict[int, Digits] = {}
-    position, opening = 0, b"dense<"
+    position, opening, stamp = 0, b"dense<", stamp_of(path)
     with open(path, "rb") as file:
         while line := file.readline(_LONGEST_LINE):
             if line.startswith(b"{-#"):  # the resources, each of which is `name: "0x..."`
@@ -87,7 +90,7 @@ def read_text(path: str) -> tuple[str, dict[int, Digits]]:
                 continue
             texts.append(b"".join([*lines, start, quote]).decode("utf-8" if texts else "utf-8-sig", "replace"))
             position, offset, lines = position + len(texts[-1]), file.tell() - len(digits), []
-            left_out[position] = Digits(path, offset, _skip_to_quote(file) - offset)
+            left_out[position] = Digits(path, offset, _skip_to_quote(file) - offset, stamp)
     texts.append(b"".join(lines).decode("utf-8" if texts else "utf-8-sig", "replace"))
     return "".join(texts), left_out
 
