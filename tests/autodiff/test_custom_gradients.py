@@ -125,6 +125,12 @@ def test_a_gradient_that_the_file_lacks_is_refused(tmp_path):
     path = graph_file(binarized, tmp_path)
     with pytest.raises(tflower.UnsupportedModel, match="custom gradient is not in the file"):
         tflower.grad(path, outputs="y")
-    tflower.convert(path, tmp_path / "model.mlir", outputs="y")
-    with pytest.raises(tflower.TflowerError, match="lost its custom gradients"):
-        tflower.grad(tmp_path / "model.mlir")
+
+
+@pytest.mark.parametrize("suffix", [".mlir", ".tflite", ".pb", ".mlirbc"])
+def test_a_converted_file_that_lost_a_gradient_is_refused(suffix, tmp_path):
+    source, converted = graph_file(binarized, tmp_path), tmp_path / f"converted{suffix}"
+    tflower.convert(source, converted, outputs="y", verify=suffix in (".tflite", ".mlirbc"))
+    assert_matches(only(tflower.load(converted).signature()(X)), binarized(tf.constant(X)))
+    with pytest.raises(tflower.TflowerError, match="custom gradient"):
+        tflower.grad(converted)

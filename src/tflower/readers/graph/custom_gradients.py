@@ -26,7 +26,7 @@ def attach(scope: Scope, node: Node, operands: Sequence[Value]) -> None:
     """Mark the results of a node that has been imported, or the module, if gradients were not asked for."""
     if node.op == "IdentityN" and _is_swish(*operands):
         return
-    if (objects := scope.model.objects) is None:
+    if (objects := scope.model.objects) is None or node.form.gradient == SKIPPED_GRADIENTS:  # as a converted graph says
         scope.model.module.attributes[SKIPPED_GRADIENTS] = True
         return
     results, inputs = scope.values[node.name], [_contents(operand) for operand in operands]

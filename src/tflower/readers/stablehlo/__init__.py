@@ -11,7 +11,7 @@ from tflower.dialects.stablehlo import INITIAL_STATE, STATE_PREFIX
 from tflower.errors import InvalidModel, Unsupported
 from tflower.files import StrPath
 from tflower.ir import Builder, Function, Module, PartialShape, Type, UnsupportedModel, Value, const
-from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH
+from tflower.ir.module import EXPORTED_NAMES, INDEX_PATH, SKIPPED_GRADIENTS
 from tflower.options import ReadOptions
 from tflower.passes import nans
 from tflower.readers.mlir_signatures import check_functions, choose_signatures
@@ -37,6 +37,8 @@ def make_model(source: Module, options: ReadOptions) -> Module:
     raiser, model = Raiser(source), Module()
     for function in dict.fromkeys(source.signatures.values()):
         model.add(_signature(raiser, function, has_state=starts is not None))
+        if SKIPPED_GRADIENTS in function.attributes:
+            model.attributes[SKIPPED_GRADIENTS] = True
     if starts is not None:
         with model.initializing():
             for (name, declared), value in zip(starts.outputs.items(), raiser.block(starts.body), strict=True):

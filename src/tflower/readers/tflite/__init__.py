@@ -7,7 +7,7 @@ from tflower.errors import UsageError
 from tflower.formats import tflite_metadata
 from tflower.formats.tflite_file import Signature, Subgraph, TfliteFile
 from tflower.ir import Builder, Function, Module, Type
-from tflower.ir.module import EXPORTED_NAMES
+from tflower.ir.module import EXPORTED_NAMES, SKIPPED_GRADIENTS
 from tflower.options import ReadOptions, Sizes
 from tflower.readers.tflite.graph import Importer
 
@@ -33,6 +33,8 @@ def read(path: str, options: ReadOptions) -> Module:
     importer = Importer(file, module)
     are_whole = [_add_signature(importer, same, file.signatures[same[0]], options) for same in aliases.values()]
     module.attributes[tfl.FROM_FILE] = True
+    if SKIPPED_GRADIENTS in file.metadata:
+        module.attributes[SKIPPED_GRADIENTS] = True
     if all(are_whole):
         module.attributes[tfl.METADATA] = {k: v for k, v in file.metadata.items() if k not in _STALE_METADATA}
         module.attributes[tfl.ASSOCIATED_FILES] = tflite_metadata.associated_files(file)

@@ -13,7 +13,7 @@ from tflower.dialects import tf
 from tflower.formats.tensorflow import tensorflow_pb2 as pb
 from tflower.formats.tensorflow.tensors import write_dtype
 from tflower.ir import Block, Effect, Function, Module, Op, PartialShape, SymbolRef, Tensor, Value, dtypes, effect_of
-from tflower.ir.module import DEFAULT_KEY
+from tflower.ir.module import DEFAULT_KEY, SKIPPED_GRADIENTS
 from tflower.targets.graphdef.nodes import LEGACY_CALL, node, node_of, output_shapes, result_ports, shapes_of
 from tflower.targets.names import Names
 
@@ -39,6 +39,7 @@ class Graph:
         self.weights: dict[Tensor, str] = {}
         self.functions: list[pb.FunctionDef] = []
         self.notes: list[str] = []
+        self.lacks_gradients = SKIPPED_GRADIENTS in module.attributes
         self._undefined = module.functions  # each is defined when an op first names it
         self._function_names = Names(self._undefined)
         main = _Scope(self, is_function=False)
@@ -122,6 +123,8 @@ class _Scope:
         for name, value in zip(outputs, function.body.results, strict=True):
             attributes = {"T": value.dtype, **output_shapes([value])}
             self.nodes.append(node("Identity", name, [self.tensor(value), *controls], attributes))
+            if self._graph.lacks_gradients:  # no gradient has this name, so TensorFlow refuses to differentiate too
+                self.nodes[-1].attr["_gradient_op_type"].s = SKIPPED_GRADIENTS.encode()
 
     def add_block(self, block: Block) -> list[str]:
         """Returns the control input that waits for all of the block's effects, if it has any."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflower.dialects.stablehlo import INITIAL_STATE, OPS, STATE_PREFIX, WITH_SHAPE_OPERANDS
 from tflower.ir import Builder, Dim, Function, Module, Op, Tensor, Value, const, dtypes, lookup
-from tflower.ir.module import DEFAULT_KEY, EXPORTED_NAMES, INDEX_PATH
+from tflower.ir.module import DEFAULT_KEY, EXPORTED_NAMES, INDEX_PATH, SKIPPED_GRADIENTS
 from tflower.ir.tensors import pending
 from tflower.ir.text import write_text
 from tflower.ir.text.attributes import Struct, Verbatim
@@ -44,6 +44,7 @@ def _name_functions(module: Module) -> None:
             continue
         kept = {name: function.attributes[name] for name in (EXPORTED_NAMES, "arg_attrs", "res_attrs")}
         own = {name: value for name, value in function.attributes.items() if name.startswith("tflower.")}
+        own |= {SKIPPED_GRADIENTS: True} if SKIPPED_GRADIENTS in module.attributes else {}
         function.attributes = {"sym_name": "main" if function is default else names.claim(keys[0]), **kept, **own}
     module.attributes = {}
 

@@ -15,7 +15,7 @@ from tflower.formats import tflite as schema
 from tflower.formats.flatbuffer import ALIGNMENT, FlatBuffer
 from tflower.ir import ArrayTensor, Block, DType, Function, Module, Op, Tensor, Type, Value, dtypes
 from tflower.ir.dtypes import QuantizedType, stored_name
-from tflower.ir.module import DEFAULT_KEY
+from tflower.ir.module import DEFAULT_KEY, SKIPPED_GRADIENTS
 from tflower.targets.names import Names
 from tflower.targets.tflite import buffers, versions
 
@@ -63,6 +63,8 @@ class _Model:
             **self._module.attributes.get(tfl.METADATA, {}),
             "min_runtime_version": runtime.encode().ljust(16, b"\0"),
         }
+        if SKIPPED_GRADIENTS in self._module.attributes:
+            entries[SKIPPED_GRADIENTS] = b"1"
         is_external = flat.size + self.buffers.size + (1 << 16) > buffers.LARGEST_FLATBUFFER
         if is_external:
             entries["buffer_location"] = b"outside flatbuffers"
