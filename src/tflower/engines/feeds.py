@@ -47,6 +47,11 @@ def save_arrays(path: StrPath, arrays: Feed) -> None:
 
     with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.items():
+            if array.dtype == object and any(text.endswith(b"\0") for text in array.flat):
+                raise TflowerError(
+                    f"output {name!r} has a string that ends in a zero byte, which an .npz file would lose; "
+                    "leave out --save, or call tflower.run from Python"
+                )
             stored = array.astype({"O": bytes, "V": np.float32}.get(array.dtype.kind, array.dtype))
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, stored, allow_pickle=False)
