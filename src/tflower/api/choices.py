@@ -59,6 +59,8 @@ def _refuse_for_other_devices(options: ConvertOptions) -> None:
         raise UsageError(f"TFLite Micro has no kernels for --quantize {options.quantize}; use int8 or int16x8")
     if options.profile == "gpu" and options.quantize in ("int16x8", "int4"):
         raise UsageError(f"the GPU delegate has no kernels for --quantize {options.quantize}; use float16 or int8")
+    if options.profile == "gpu" and "int16" in (options.input_type, options.output_type):
+        raise UsageError("the GPU delegate has no int16 inputs or outputs; use float32, int8 or uint8")
 
 
 def refuse_data_loss(

@@ -18,6 +18,7 @@ _MOST_SQUARED_GAIN = 4000.0  # of a squared difference, over the square of its c
 _FINEST_LOGIT = 2.0**-25  # the scale of what a softmax, logistic or tanh takes
 _COARSEST_INT16_LOGIT = 4.9
 _DIVIDEND_FACTOR = {8: 2**22, 16: 2**15}  # by bits; a level times this fits in int32
+_LEAST_DIVISOR = 1e-9  # whose inverse still makes an ordinary scale
 _COMPARED_EXACTLY = (1 / 256, 1.0)  # the scales at which the comparisons tell all levels apart
 
 
@@ -36,6 +37,12 @@ def emit(out: Emitter, op: Op, bits: int) -> None:
         out.like(op, operands, no_finer_than(out.result_type(op.result, bits), least))
     elif definition in kernels.FIXED_SCALE:
         _normalize(out, op, out.integer(op.operands[0], bits), bits)
+    elif (
+        definition is tfl.div
+        and (divisor := op.operands[1].item)
+        and _LEAST_DIVISOR < abs(divisor) < 1 / _LEAST_DIVISOR
+    ):
+        _scale(out, op, out.integer(op.operands[0], bits), 1 / divisor, bits)
     else:
         _compute(out, op, [out.integer(x, bits) for x in op.operands], bits)
 
@@ -85,6 +92,13 @@ def _compute(out: Emitter, op: Op, operands: list[Value], bits: int) -> None:
         out.like(op, [tfl.maximum(x, _zero(x), types=[x.type])], dtype)
     else:
         out.like(op, operands, dtype)
+
+
+def _scale(out: Emitter, op: Op, x: Value, factor: float, bits: int) -> None:
+    """A product in place of a division by one number, since every device has that in integers."""
+    levels = rounded(np.full(op.operands[1].shape, factor), spanning(min(factor, 0), max(factor, 0), bits))
+    dtype = no_finer_than(out.result_type(op.result, bits), scale_of(x) * scale_of(levels) / MOST_GAIN)
+    out.like(op, [x, levels], dtype, tfl.mul, **op.attributes)
 
 
 def _levels(count: int, x: Value) -> Value:

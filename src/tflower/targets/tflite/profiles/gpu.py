@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflower.dialects import tf, tfl
+from tflower.dialects.tf.shorthands import swap_last_axes
 from tflower.ir import Op, Rules, Value, const
 from tflower.ir.attributes import frozen
 from tflower.ir.dtypes import bool_, float32
@@ -65,6 +66,14 @@ def fold_although_larger(*operands: Value, op: Op) -> Value | None:
     return const(
         pending(result.dtype, result.sizes or (), lambda *arrays: compute(op, arrays, [result])[0], sources, recipe)
     )
+
+
+@RULES.on(tf.BatchMatMulV2)
+def put_weights_last(x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value | None:
+    """Only there does the delegate take them."""
+    if x.tensor is None or is_constant(y) or x.dtype is not float32:
+        return None
+    return swap_last_axes(tf.BatchMatMulV2(y, x, adj_x=not adj_y, adj_y=not adj_x))
 
 
 @RULES.on(tf.Reshape)
@@ -145,6 +154,8 @@ def _other_form(op: Op) -> str | None:
         return f"from {operands[0].dtype} to {op.result.dtype}"
     if definition is tfl.fully_connected and is_constant(operands[0]):
         return "of a constant input"
+    if definition is tfl.batch_matmul and any(map(is_constant, operands)):
+        return "with weights"
     if definition is tfl.softmax and op["beta"] != 1:
         return "with a temperature"
     if definition is tfl.one_hot:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from tflower.dialects import tfl
-from tflower.ir import Op, Value
+from tflower.ir import Op, Value, dtypes
 from tflower.ir.dtypes import QuantizedType
 
 _DEEPEST_FOLD = 8
@@ -53,6 +53,8 @@ def data_operand(op: Op) -> Value | None:
 def is_constant(value: Value, depth: int = 0) -> bool:
     """Whether it is one, or will be once the ops that a rule has just built are folded."""
     op = value.op
+    if value.definition is tfl.dequantize and value.operands[0].dtype is dtypes.float16:
+        return is_constant(value.operands[0])  # delegates read such weights in its place
     if op is None or op.definition.dialect == "tfl":
         return op is not None and op.definition is tfl.no_value
     if op.definition.is_constant or value.constant is not None:
