@@ -67,8 +67,8 @@ class ConvertOptions(NamedTuple):
 
     @property
     def per_channel_dense(self) -> bool:
-        """Whether the runtime takes a scale for each unit of a dense layer."""
-        return self.profile != "gpu" and (self.release is None or self.release >= (2, 17, 0))
+        """Whether a dense layer may have a scale for each unit."""
+        return self.profile != "gpu"
 
     @property
     def describes(self) -> bool:

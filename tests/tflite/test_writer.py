@@ -102,7 +102,7 @@ def test_quantized_weights(dtype, version, tmp_path):
     scales = dtype.scale.repeat(32, 1) if dtype.block_size else dtype.scale[:, None]
     expected = x @ (stored * scales).T
     np.testing.assert_allclose(file.run(x)[0], expected, atol=0.02 * abs(expected).max())
-    assert file.versions == {"fully_connected": version}
+    assert file.versions["fully_connected"] == version
 
 
 def test_an_odd_number_of_nibbles(tmp_path):

@@ -20,6 +20,7 @@ class Widening(NamedTuple):
     first: Precision
     kept: Precision
     reason: str
+    is_for_runtime: bool = False  # rather than for the error budget
 
 
 class Outcome(NamedTuple):
@@ -39,9 +40,9 @@ class Outcome(NamedTuple):
         counts = Counter(self.plan.values())
         forms = [f"{_ops(counts[each])} in {each.value}" for each in Precision if counts[each]]
         notes = [f"Quantized: {', '.join(forms) or 'nothing, since it has no weights large enough to gain'}."]
-        if self.widenings:
-            shown = first_few([each.op.location for each in self.widenings])
-            notes.append(f"Kept {_ops(len(self.widenings))} wider to hold the error budget: {shown}.")
+        for is_for_runtime, purpose in (True, "for lack of a kernel"), (False, "to hold the error budget"):
+            if places := [each.op.location for each in self.widenings if each.is_for_runtime == is_for_runtime]:
+                notes.append(f"Kept {_ops(len(places))} wider {purpose}: {first_few(places)}.")
         if not forms:
             return notes
         if self.found is None or self.calibration is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tflower.dialects import tfl
 from tflower.ir import Block, Builder, DType, Function, Module, Op, Value, dtypes
@@ -15,10 +15,13 @@ from tflower.quantize.plan import Edges, Plan, Precision
 from tflower.quantize.ranges import Ranges
 from tflower.quantize.weighted_ops import Weighted
 
+Obstacle = Callable[[Op], str | None]  # why a profile or an early release cannot run an op
+
 
 class Rewriter:
-    def __init__(self, module: Module, ranges: Ranges, weighted: Weighted) -> None:
+    def __init__(self, module: Module, ranges: Ranges, weighted: Weighted, obstacle: Obstacle | None = None) -> None:
         self.module, self.ranges, self.weighted = module, ranges, weighted
+        self._obstacle = obstacle
         self.made: dict[Value, Value] = {}  # what each value of a signature's body became, the last time
 
     def build(self, plan: Plan, edges: Edges, is_rough: bool = False) -> Module:
@@ -33,6 +36,18 @@ class Rewriter:
             if op.block is not None and is_dead(op):
                 op.erase()
         return module
+
+    def obstacle(self, op: Op, precision: Precision) -> str | None:
+        """Why the runtime cannot run what `op` becomes in that precision. It is built apart to find out."""
+        if self._obstacle is None or op.regions:
+            return None
+        inputs = [x for x in dict.fromkeys(op.operands) if x.tensor is None and x.definition is not tfl.no_value]
+        block, out = Block([x.type for x in inputs]), Emitter({op: precision}, self.ranges, is_rough=False)
+        with Builder(block):
+            for old, new in zip(inputs, block.arguments, strict=True):
+                out.define(old, new)
+            self._op(out, op, precision)
+        return next(filter(None, map(self._obstacle, block)), None)
 
     def _variables(self, plan: Plan) -> Plan:
         """All that read or assign a variable take the widest of their precisions."""
@@ -96,7 +111,9 @@ class Rewriter:
             return out.as_type(data, self.ranges.type_of(op.result if is_seed else data, bits))
         dtype = out.native(data).dtype
         if isinstance(dtype, QuantizedType) and kernels.has_integer_kernel(op, dtype.bits):
-            return out.native(data)
+            as_it_comes = Precision.INT8 if dtype.bits == 8 else Precision.INT16
+            if bits in (0, dtype.bits) or not self.obstacle(op, as_it_comes):
+                return out.native(data)
         return out.integer(data, bits) if bits else out.plain(data)
 
     def _control_flow(self, out: Emitter, op: Op, bits: int) -> None:

@@ -10,7 +10,7 @@ from tflower.dialects import tfl
 from tflower.errors import TflowerError, UsageError
 from tflower.ir import Builder, Function, Module, Op, Value, const
 from tflower.options import ConvertOptions
-from tflower.quantize import balancing, kernels, masks, plan, records, search, trials
+from tflower.quantize import balancing, fitting, kernels, masks, plan, records, search, trials
 from tflower.quantize.calibration import Calibration, calibrate
 from tflower.quantize.kernels import activations
 from tflower.quantize.outcome import ATTRIBUTE, Outcome, Widening
@@ -70,6 +70,7 @@ class _Job:
         self.weight_errors: dict[Op, float] = {}
         self._options, self._wish, self._edges = options, wish, wish.edges
         self._store = WeightStore()
+        self._obstacle = fitting.obstacle_for(options)
 
     def hoped(self, module: Module) -> Ladders:
         """The precisions if every range turns out to be known."""
@@ -79,8 +80,11 @@ class _Job:
         ranges = _ranges(module, calibration, self._edges)
         ladders = plan.choose(module, self._wish, ranges.has)
         weighted = Weighted(self._store, calibration.statistics, self._options.per_channel_dense)
+        rewriter = Rewriter(module, ranges, weighted, self._obstacle)
+        if self._obstacle is not None:
+            self.widenings += fitting.fit(ladders, rewriter)
         self._bound_weights(weighted, ladders, _checked_ops(module, calibration))
-        return Rewriter(module, ranges, weighted), ladders
+        return rewriter, ladders
 
     def forms(self, module: Module, calibration: Calibration, may_balance: bool) -> Iterator[search.Judge]:
         """With its channels balanced, then also with peaks clipped, then as it is."""
@@ -93,7 +97,8 @@ class _Job:
             rewriter, ladders = self.form(each, known)
             yield search.Judge(rewriter, ladders, self._edges, calibration.examples)
             if index == 0 and any(ladder[0] is Precision.INT8 for ladder in ladders.values()):
-                clipping = Rewriter(each, _ranges(each, known, self._edges, clips=True), rewriter.weighted)
+                clipped = _ranges(each, known, self._edges, clips=True)
+                clipping = Rewriter(each, clipped, rewriter.weighted, self._obstacle)
                 yield search.Judge(clipping, ladders, self._edges, calibration.examples)
 
     def _bound_weights(self, weighted: Weighted, ladders: Ladders, checked: set[Op]) -> None:

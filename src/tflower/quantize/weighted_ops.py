@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from tflower.dialects import tfl
-from tflower.ir import Array, ArrayTensor, Op, Tensor, Type, Value, const, dims, dtypes
+from tflower.ir import Array, ArrayTensor, Dim, Op, Tensor, Type, Value, const, dims, dtypes
 from tflower.ir.dtypes import QuantizedType
 from tflower.quantize import kernels, learned
 from tflower.quantize.calibration import Statistics
 from tflower.quantize.emitter import Emitter, constant, converted, no_finer_than, scale_of
 from tflower.quantize.plan import Precision, is_lookup, weights_of
 from tflower.quantize.weights import Narrow, WeightStore
+from tflower.targets.tflite.fixes import READS_BIAS_LIKE_FILTER
 
 _MOST_BIAS = {8: 2**30, 16: 2**38}  # in levels, by the activations' bits; the rest of the accumulator is for products
 
 
 class Weighted:
     def __init__(self, store: WeightStore, statistics: Mapping[Value, Statistics], per_channel_dense: bool) -> None:
+        # Those that the runtime takes only in a simpler form: with one scale, on a matrix, or widened whole.
+        self.simplified: set[tuple[Op, Precision]] = set()
         self._store = store
         self._per_channel_dense = per_channel_dense
         self._statistics = statistics
@@ -32,33 +36,37 @@ class Weighted:
             return self._store.float16(weights)
         if precision is Precision.INT4:
             return self._store.int4(weights)
-        if op.definition in kernels.LAYERS:
-            return self._store.int8(weights, self._axis(op))
-        is_by_column = op.definition in (tfl.batch_matmul, tfl.conv_3d)
-        return self._store.int8(weights, 0 if is_lookup(op) else len(weights.shape) - 1 if is_by_column else None)
+        return self._store.int8(weights, self._axis(op, precision))
 
-    def _axis(self, layer: Op) -> int | None:
-        is_whole = layer.definition is tfl.fully_connected and not self._per_channel_dense
-        return None if is_whole else kernels.LAYERS[layer.definition][1]
+    def _axis(self, op: Op, precision: Precision) -> int | None:
+        """The one along which int8 weights have their scales."""
+        if (op, precision) in self.simplified or (op.definition is tfl.fully_connected and not self._per_channel_dense):
+            return None
+        if op.definition in kernels.LAYERS:
+            return kernels.LAYERS[op.definition][1]
+        weights = weights_of(op)
+        assert weights is not None
+        is_by_column = op.definition in (tfl.batch_matmul, tfl.conv_3d)
+        return 0 if is_lookup(op) else len(weights.shape) - 1 if is_by_column else None
 
     def emit(self, out: Emitter, op: Op, precision: Precision) -> None:
         if precision is Precision.INT16 and out.is_rough:
             self._imitate_int16(out, op)
         elif precision.bits:
-            self._integer_layer(out, op, precision.bits)
+            self._integer_layer(out, op, precision)
         else:
             self._with_float_activations(out, op, precision, {})
 
     def _imitate_int16(self, out: Emitter, op: Op) -> None:
         """The same roundings around float arithmetic, which is some forty times as fast as the int16 kernels."""
         x = kernels.layer_input(op)
-        self._with_float_activations(out, op, Precision.STORED, {x: converted(out.integer(x, 16), dtypes.float32)})
+        self._with_float_activations(out, op, Precision.INT16, {x: converted(out.integer(x, 16), dtypes.float32)})
         out.define(op.result, converted(out.native(op.result), out.result_type(op.result, 16)))
 
     def _with_float_activations(self, out: Emitter, op: Op, precision: Precision, given: dict[Value, Value]) -> None:
         narrow = self.narrow(op, precision)
         weights = constant(narrow.tensor, narrow.dtype)
-        if op.definition is tfl.gather:
+        if op.definition is tfl.gather and not (precision is Precision.HALF and (op, precision) in self.simplified):
             _gather(out, op, weights)
             return
         is_dynamic = precision in (Precision.DYNAMIC, Precision.INT4)
@@ -66,14 +74,16 @@ class Weighted:
         given = given | {x: weights for x in op.operands if x.tensor is weights_of(op)}
         operands = [given[x] if x in given else out.plain(x) for x in op.operands]
         if kernels.is_layer(op) and (bias := self._bias(op, narrow)) is not None:
-            operands[-1] = const(bias.astype(np.float32))
+            is_half = precision is Precision.HALF and op.definition in READS_BIAS_LIKE_FILTER
+            dtype = np.float16 if is_half and np.abs(bias).max() <= np.finfo(np.float16).max else np.float32
+            operands[-1] = converted(const(bias.astype(dtype)), dtypes.float32)
         if is_dynamic and op.definition is tfl.fully_connected:
             out.like(op, operands, asymmetric_quantize_inputs=True)
         else:
             out.like(op, operands)
 
-    def _integer_layer(self, out: Emitter, op: Op, bits: int) -> None:
-        axis = self._axis(op)
+    def _integer_layer(self, out: Emitter, op: Op, precision: Precision) -> None:
+        axis, bits = self._axis(op, precision), precision.bits
         x, dtype = out.integer(kernels.layer_input(op), bits), out.result_type(op.result, bits)
         weights, given = op.operands[1].tensor, op.operands[-1].tensor
         assert weights is not None
@@ -89,7 +99,12 @@ class Weighted:
         filters = constant(narrow.tensor, narrow.dtype)
         operands = [out.plain(op.operands[0]), filters, x] if op.definition is tfl.transpose_conv else [x, filters]
         operands.append(constant(ArrayTensor(levels), QuantizedType(storage, steps, axis=0)))
-        out.like(op, operands, no_finer_than(dtype, float(steps.max()) / kernels.MOST_GAIN))
+        dtype, sizes = no_finer_than(dtype, float(steps.max()) / kernels.MOST_GAIN), op.result.type.sizes
+        if bits == 16 and (op, precision) in self.simplified and sizes is not None and len(sizes) != 2:
+            matrix, attributes = Type(dtype, [_count(op.result), sizes[-1]]), op.attributes | {"keep_num_dims": False}
+            _shape_rows(out, op, tfl.fully_connected(*operands, **attributes, types=[matrix]), x)
+        else:
+            out.like(op, operands, dtype)
 
     def _bias(self, op: Op, narrow: Narrow) -> Array | None:
         """The layer's bias, less the mean error that rounding its weights adds to each output channel."""
@@ -120,7 +135,7 @@ class Weighted:
 
 def _gather(out: Emitter, op: Op, table: Value) -> None:
     """Only the rows that are taken become floats."""
-    indices, result = out.plain(op.operands[1]), op.result.type
+    indices = out.plain(op.operands[1])
     if not is_lookup(op) or table.dtype is dtypes.float16:
         out.like(op, [table, indices], table.dtype)
         return
@@ -129,13 +144,27 @@ def _gather(out: Emitter, op: Op, table: Value) -> None:
     if indices.rank == 1:
         out.like(op, [indices, table], definition=tfl.embedding_lookup)
         return
-    count = indices.type.size if indices.type.size is not None else dims.fresh()
+    count = _count(op.result)
     flat = tfl.reshape(indices, [-1], types=[Type(dtypes.int32, [count])])
     rows = tfl.embedding_lookup(flat, table, types=[Type(dtypes.float32, [count, table.shape[1]])])
-    assert result.sizes is not None
-    if result.sizes.count(-1) <= 1:
-        shape = const(list(result.sizes))
+    _shape_rows(out, op, rows, indices)
+
+
+def _count(value: Value) -> Dim:
+    """Of its rows."""
+    sizes = (value.type.sizes or ())[:-1]
+    return dims.fresh() if -1 in sizes else math.prod(sizes)
+
+
+def _shape_rows(out: Emitter, op: Op, rows: Value, source: Value) -> None:
+    """Give `op`'s result as the rows of a matrix, in the leading dimensions of `source`."""
+    sizes = op.result.type.sizes
+    assert sizes is not None
+    if sizes.count(-1) <= 1:
+        shape = const(list(sizes))
     else:
-        leading = tfl.shape(indices, out_type=dtypes.int32, types=[Type(dtypes.int32, [indices.rank])])
-        shape = tfl.concatenation([leading, [table.shape[1]]], axis=0, types=[Type(dtypes.int32, [indices.rank + 1])])
-    out.like(op, [rows, shape], definition=tfl.reshape)
+        leading = tfl.shape(source, out_type=dtypes.int32, types=[Type(dtypes.int32, [source.rank])])
+        if source.rank == len(sizes):
+            leading = tfl.slice(leading, [0], [len(sizes) - 1], types=[Type(dtypes.int32, [len(sizes) - 1])])
+        shape = tfl.concatenation([leading, [sizes[-1]]], axis=0, types=[Type(dtypes.int32, [len(sizes)])])
+    out.like(op, [rows, shape], rows.dtype, tfl.reshape)

@@ -17,6 +17,7 @@ from tflower.targets.tflite import (
     aliasing,
     bounds,
     extremes,
+    fixes,
     floats,
     lowering,
     replanning,
@@ -71,14 +72,13 @@ def write(module: Module, draft: str, path: str, options: ConvertOptions) -> lis
         from tflower.targets.tflite import metadata
 
         metadata.describe(module, options)
+    fixes.avoid(module)
     runtime, custom_codes = writer.write(module, draft, least_shapes)
     if files := module.attributes.get(tfl.ASSOCIATED_FILES):
         from tflower.formats.tflite_metadata import append_files
 
         append_files(draft, files)
-    notes.append(
-        limits.arena_note(draft) if limits and options.profile == "micro" else f"It needs TFLite {runtime} or later."
-    )
+    notes.append(limits.arena_note(draft) if limits and options.profile == "micro" else runtime.note())
     if custom_codes:
         notes.append(f"The application must link the kernels of {', '.join(custom_codes)}.")
     return notes

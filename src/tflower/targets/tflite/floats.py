@@ -10,6 +10,7 @@ from tflower.ir import REGISTRY, Builder, Module, Op, Problem, Rules, Tensor, Va
 from tflower.ir.definition import as_list
 from tflower.ir.tensors import PendingTensor, pending
 from tflower.passes import precision
+from tflower.targets.tflite.fixes import READS_BIAS_LIKE_FILTER
 
 # These only move elements, which is done exactly.
 _MOVES = frozenset([
@@ -69,19 +70,28 @@ def keep_weights_narrow(module: Module) -> None:
     """Store as float16 the weights that were widened from it. The runtime widens them once, when it loads them."""
     for op in module.walk():
         weights = op.operands[1] if op.definition in tfl.LAYERS else None
-        if weights is not None and weights.tensor is not None and _was_float16(tensor := weights.tensor):
-            narrow = pending(dtypes.float16, tensor.shape, lambda wide: wide.astype("float16"), [tensor], "narrow")
-            with Builder.ahead_of(op):
-                widened = tfl.dequantize(const(narrow), types=[weights.type])
-            op.set_operand(1, widened)
+        if weights is not None and weights.tensor is not None and _was_float16(weights.tensor):
+            _narrow(op, 1, weights.tensor)
+            bias = op.operands[2].tensor if op.definition in READS_BIAS_LIKE_FILTER else None
+            if bias is not None and _fits_float16(bias):
+                _narrow(op, 2, bias)
+
+
+def _narrow(op: Op, index: int, tensor: Tensor) -> None:
+    narrow = pending(dtypes.float16, tensor.shape, lambda wide: wide.astype("float16"), [tensor], "narrow")
+    with Builder.ahead_of(op):
+        op.set_operand(index, tfl.dequantize(const(narrow), types=[op.operands[index].type]))
 
 
 def _was_float16(tensor: Tensor) -> bool:
     origin = tensor
     while origin.dtype is dtypes.float32 and isinstance(origin, PendingTensor) and origin.sources:
         origin = origin.sources[0]
-    if origin.dtype is not dtypes.float16 or tensor.dtype is not dtypes.float32 or tensor.size < _FEWEST_WEIGHTS:
-        return False
+    is_widened = origin.dtype is dtypes.float16 and tensor.dtype is dtypes.float32
+    return is_widened and tensor.size >= _FEWEST_WEIGHTS and _fits_float16(tensor)
+
+
+def _fits_float16(tensor: Tensor) -> bool:
     array = tensor.array()
     with np.errstate(over="ignore"):
         return bool((array.astype(np.float16) == array).all())

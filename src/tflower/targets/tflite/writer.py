@@ -17,14 +17,14 @@ from tflower.ir import ArrayTensor, Block, DType, Function, Module, Op, Tensor, 
 from tflower.ir.dtypes import QuantizedType, stored_name
 from tflower.ir.module import DEFAULT_KEY, SKIPPED_GRADIENTS
 from tflower.targets.names import Names
-from tflower.targets.tflite import buffers, versions
+from tflower.targets.tflite import buffers, fixes, versions
 
 TENSOR_TYPES = {name: code for code, name in enumerate(schema.TENSOR_TYPES)}
 LeastShapes = Mapping[Value, Sequence[int]]
 
 
-def write(module: Module, path: str, least_shapes: LeastShapes | None = None) -> tuple[str, list[str]]:
-    """Returns the first release of the runtime that has all of the file's builtin operators, and its custom ones.
+def write(module: Module, path: str, least_shapes: LeastShapes | None = None) -> tuple[versions.Runtime, list[str]]:
+    """Returns the first release of the runtime that runs the file, and the file's custom operators.
 
     Until a tensor is resized, a dynamic dimension is 1, or what `least_shapes` says that it needs.
     """
@@ -46,6 +46,7 @@ class _Model:
         self.flat = FlatBuffer()
         self.buffers = buffers.Buffers(self.flat)
         self.codes: dict[tuple[tfl.Builtin[Any], int, str | None], int] = {}
+        self.floors: set[fixes.Floor] = set()
         self._module = module
         self._blocks: list[tuple[Block, str]] = []
         self._options: dict[object, int] = {}
@@ -55,17 +56,19 @@ class _Model:
         self._blocks.append((block, name))
         return len(self._blocks) - 1
 
-    def write(self, path: str) -> str:
+    def write(self, path: str) -> versions.Runtime:
         flat = self.flat
         subgraphs, signatures = self._subgraphs()
-        runtime = versions.first_runtime([(definition, version) for definition, version, _ in self.codes])
+        is_external = flat.size + self.buffers.size + (1 << 16) > buffers.LARGEST_FLATBUFFER
+        if is_external:
+            self.floors.add(fixes.EXTERNAL_BUFFERS)
+        runtime = self._bar_earlier_releases()
         entries = {
             **self._module.attributes.get(tfl.METADATA, {}),
-            "min_runtime_version": runtime.encode().ljust(16, b"\0"),
+            "min_runtime_version": versions.dotted(runtime.tflite).encode().ljust(16, b"\0"),
         }
         if SKIPPED_GRADIENTS in self._module.attributes:
             entries[SKIPPED_GRADIENTS] = b"1"
-        is_external = flat.size + self.buffers.size + (1 << 16) > buffers.LARGEST_FLATBUFFER
         if is_external:
             entries["buffer_location"] = b"outside flatbuffers"
         metadata = [
@@ -81,6 +84,15 @@ class _Model:
         tables = flat.finish(flat.table(schema.MODEL, *head, self.buffers.tables(room), *tail), schema.IDENTIFIER)
         self.buffers.write(path, tables.ljust(room or 0, b"\0"))
         return runtime
+
+    def _bar_earlier_releases(self) -> versions.Runtime:
+        """Returns the first release that is left."""
+        runtime = versions.first_runtime([(definition, version) for definition, version, _ in self.codes])
+        floor = max(self.floors, key=lambda each: each.runtime, default=None)
+        if floor is None or floor.runtime.tflite < runtime.tflite:
+            return runtime
+        self.codes.setdefault((floor.guard, floor.version, None), len(self.codes))
+        return max(runtime, floor.runtime)
 
     def _subgraphs(self) -> tuple[int, int]:
         """The signatures come first, so that the default one is subgraph 0."""
@@ -181,6 +193,8 @@ class _Subgraph:
         model, operands = self._model, op.operands
         if definition is tfl.transpose_conv and operands[-1].definition is tfl.no_value:
             operands = operands[:-1]  # early versions take three inputs
+        if fix := fixes.fix_for(op):
+            model.floors.add(fix.floor)
         code = (definition, versions.version_of(op), op.attributes.get("custom_code"))
         fields: list[Any] = [model.codes.setdefault(code, len(model.codes)) or None]
         fields += self._index_vector(operands), self._index_vector(op.results)

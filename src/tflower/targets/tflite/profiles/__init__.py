@@ -72,6 +72,8 @@ class Limits:
 
     def before_writing(self, module: Module) -> list[str]:
         """The last changes, once the module is quantized. Returns notes for the user."""
+        if self._device is None:
+            releases.widen_through_int32(module, self.obstacle)
         restored = [] if self._options.integer_only else floats.restore(module, self.obstacle)
         if problems := self._problems(module):
             raise UnsupportedModel("convert this model to tflite", problems)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from tflower.ir import Op
-from tflower.targets.tflite import versions
+from collections.abc import Callable
+
+from tflower.dialects import tfl
+from tflower.ir import Builder, Module, Op, dtypes
+from tflower.ir.dtypes import QuantizedType
+from tflower.targets.tflite import fixes, versions
 from tflower.targets.tflite.profiles.profile import Profile
 
 
@@ -13,10 +17,23 @@ def up_to(release: tuple[int, ...]) -> Profile:
         needed = versions.release_of(op.definition, version)
         if needed > release:
             return f"lacks version {version} of {name}, which came with {_text(needed)}"
+        if (fix := fixes.fix_for(op)) and (fixed := fix.floor.runtime.tflite) > release:
+            return f"lacks {name} {fix.form}, which needs {_text(fixed)}"
         return None
 
     return Profile(f"TFLite {_text(release)}", obstacle)
 
 
+def widen_through_int32(module: Module, obstacle: Callable[[Op], str | None]) -> None:
+    """Releases that cannot requantize 8 bits to 16 may still cast them to 32 and requantize those."""
+    for op in module.walk():
+        if op.definition is tfl.quantize and fixes.widens_bytes(op) and obstacle(op):
+            (x,) = op.operands
+            assert isinstance(x.dtype, QuantizedType)
+            wide = QuantizedType(dtypes.int32, x.dtype.scale, x.dtype.zero_point)
+            with Builder.ahead_of(op):
+                op.set_operand(0, tfl.cast(x, types=[x.type.with_dtype(wide)]))
+
+
 def _text(release: tuple[int, ...]) -> str:
-    return ".".join(map(str, release if release[2] else release[:2]))
+    return versions.dotted(release if release[2] else release[:2])
