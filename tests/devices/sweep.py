@@ -3,11 +3,10 @@
     python -m tests.devices.sweep --python OLD/bin/python [--min-runtime 2.7] [MODEL...]
     python -m tests.devices.sweep --micro [MODEL...]
 
-OLD is an environment with tflite-runtime. A file is `too new` if it says that it needs a later release than that.
+OLD is an environment with tflite-runtime or TensorFlow. A file is `too new` if it names a later release.
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -17,6 +16,7 @@ import numpy as np
 
 import tflower
 from tests.devices.running import feed_for
+from tests.devices.runtime import Runtime, release
 from tests.ops.graphs import record
 from tests.ops.table import all_cases
 from tests.oracle import assert_matches
@@ -26,27 +26,6 @@ from tflower.api.model import Model
 
 UNPASSABLE = ("bfloat16", "uint16")  # to the early Python bindings
 WHOLE_MODEL = "within a thousandth of the largest output"  # rounding adds up over many layers
-VERSION = "import tflite_runtime; print(tflite_runtime.__version__)"
-
-
-class Runtime:
-    """In a process of its own, so that a crash is only a result."""
-
-    def __init__(self, python, kind):
-        self._command, self._process = [python, "-m", "tests.devices.runner", kind], None
-
-    def run(self, folder, inputs):
-        """Returns the outputs, or raises RuntimeError."""
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        self._process = self._process or subprocess.Popen(self._command, **pipes)
-        np.savez(folder / "inputs.npz", *[x.astype("S") if x.dtype == object else x for x in inputs])
-        print(folder, file=self._process.stdin, flush=True)
-        answer = self._process.stdout.readline()
-        if not answer:
-            answer, self._process = "crashed", None
-        if answer.strip():
-            raise RuntimeError(answer.strip())
-        return list(np.load(folder / "outputs.npz").values())
 
 
 def rows(folder, shapes):
@@ -66,10 +45,6 @@ def models(paths):
         yield path, model, feed, list(tflower.run(model, feed).values()), WHOLE_MODEL
 
 
-def release(text):
-    return [int(part) for part in text.split(".")[:2]]
-
-
 def outcome(runtime, version, folder, options, model, feed, expected, tolerance):
     try:
         done = tflower.convert(model, folder / "model.tflite", narrow_float64=True, **options)
@@ -79,7 +54,7 @@ def outcome(runtime, version, folder, options, model, feed, expected, tolerance)
     try:
         results = runtime.run(folder, feed.values())
     except RuntimeError as error:
-        is_too_new = version and release(needed) > release(version) and "builtin" in str(error)
+        is_too_new = version and release(needed) > version and "not loaded" in str(error)
         return ("too new", "") if is_too_new else ("failed", str(error))
     pairs = list(zip(results, map(np.asarray, expected), strict=True))
     if any("now int32" in note for note in done.notes):
@@ -117,11 +92,11 @@ def main():
     parser.add_argument("--min-runtime")
     parser.add_argument("models", nargs="*")
     given = parser.parse_args()
-    runtime = Runtime(sys.executable, "micro") if given.micro else Runtime(given.python, "lite")
-    version = None if given.micro else subprocess.check_output([given.python, "-c", VERSION], text=True)
+    runtime = Runtime(sys.executable, "micro") if given.micro else Runtime(given.python)
+    version = None if given.micro else runtime.release
     options = {"profile": "micro" if given.micro else "default", "min_runtime": given.min_runtime}
     counts = Counter()
-    with tempfile.TemporaryDirectory() as name:
+    with runtime, tempfile.TemporaryDirectory() as name:
         folder, shapes = Path(name), ["static"] if given.micro else ["static", "dynamic"]
         for title, *case in models(given.models) if given.models else rows(folder, shapes):
             kind, detail = outcome(runtime, version, folder, options, *case)
