@@ -107,16 +107,17 @@ def test_a_bias_past_float16_stays_wide(tmp_path):
     assert named(file) == "2.20.0"
 
 
-def test_a_float16_source_loads_on_early_releases(tmp_path):
+@pytest.mark.parametrize("options", [{"min_runtime": "2.7"}, {"profile": "gpu"}], ids=str)
+def test_a_float16_source_needs_no_recent_kernels(options, tmp_path):
     def build(ids):
         table, filter, bias = (const(layers.normal(*s).astype("e")) for s in [(50, 16), (3, 16, 16), (16,)])
         y = tf.Convolve(tf.GatherV2(table, ids, 0), filter, strides=(1,), dilations=(1,), padding="SAME") + bias
         return tf.cast(y, dtypes.float32)
 
     model = model_of(build, [1, 5], dtype=dtypes.int32)
-    tflower.convert(model, tmp_path / "model.tflite", min_runtime="2.14", verify=True)
+    tflower.convert(model, tmp_path / "model.tflite", verify=True, **options)
     file = File(tmp_path / "model.tflite")
-    assert release(named(file)) <= (2, 14, 0) and file.operators().count("dequantize") == 2
+    assert release(named(file)) <= (2, 7, 0) and file.operators().count("dequantize") == 2
 
 
 def test_weights_outside_the_flatbuffer_keep_early_releases_out(tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     if options.profile == "default":
         chunk_loops(module)
     split_complex(module)
-    in_float32 = floats.prepare(module, lowering.RULES, options.narrow_float64)
+    in_float32 = floats.prepare(module, lowering.RULES, options)
     extremes.mend(module, options)
     rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
     limits = _limits(options)

@@ -9,6 +9,7 @@ from tflower.errors import Unsupported
 from tflower.ir import REGISTRY, Builder, Module, Op, Problem, Rules, Tensor, Value, const, dtypes, rewrite
 from tflower.ir.definition import as_list
 from tflower.ir.tensors import PendingTensor, pending
+from tflower.options import ConvertOptions
 from tflower.passes import precision
 from tflower.targets.tflite.fixes import READS_BIAS_LIKE_FILTER
 
@@ -24,19 +25,24 @@ _TAKES_DOUBLES = frozenset([
     tfl.squeeze, tfl.while_,
 ])  # fmt: skip
 _FEWEST_WEIGHTS = 256  # fewer take less room than the op that would widen them
+_CASTS_FLOAT16 = (2, 13, 0)
 _NO_DOUBLES = Unsupported("TFLite has no float64 arithmetic", "Pass --narrow-float64 to compute it in float32.")
 
 
-def prepare(module: Module, lowerings: Rules, narrow_float64: bool) -> Rules:
+def prepare(module: Module, lowerings: Rules, options: ConvertOptions) -> Rules:
     """Rewrite the module's own ops, and return the rules that do the same for those that expansions will add."""
     present = {value.type.dtype for op in module.walk() for value in op.operands}
     rules = Rules()
-    if not present.isdisjoint(precision.HALVES):  # an embedding table stays narrow: only the rows it gives are cast
-        rules = precision.in_float32(precision.HALVES, [d for d in REGISTRY.values() if d is not tf.GatherV2])
+    if not present.isdisjoint(precision.HALVES):
+        # Where the runtime can cast float16, an embedding table stays narrow: only the rows it gives are cast.
+        casts = options.profile == "default" and (options.release is None or options.release >= _CASTS_FLOAT16)
+        rules = precision.in_float32(
+            precision.HALVES, [d for d in REGISTRY.values() if d is not tf.GatherV2 or not casts]
+        )
     if not present.isdisjoint(precision.DOUBLES):
         # A composite without a kernel is expanded first, as it may turn out only to move elements.
         computing = [d for d in REGISTRY.values() if d not in _MOVES and (d.body is None or d in lowerings.by_root)]
-        if narrow_float64:
+        if options.narrow_float64:
             rules = Rules(rules, precision.in_float32(precision.DOUBLES, computing))
         else:
             rules.on(*[d for d in computing if d.dialect in ("tf", "tflower") and d.name != "tf.Bitcast"])(_refuse)

@@ -175,8 +175,7 @@ def move_as_floats(*_: Value, op: Op) -> Value | None:
     dtype = op.result.dtype
     if dtype is bool_:
         return redone(op, f32) > 0.5
-    is_exact = dtype is dtypes.float16 or (dtype.is_integer and dtype.bits <= 16)
-    return tf.cast(redone(op, f32), dtype) if is_exact else None
+    return tf.cast(redone(op, f32), dtype) if dtype.is_integer and dtype.bits <= 16 else None
 
 
 @RULES.on(tf.Transpose, tf.GatherV2, tf.GatherNd, tf.MirrorPad)
