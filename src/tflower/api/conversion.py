@@ -89,7 +89,26 @@ def _verified(source: Model, lowered: Module, draft: str, settings: ConvertOptio
 
         feed = typical_sample(lowered)
     pipeline.fit_interface(fitted := source.module.copy(), settings)
-    return check_file(Model(fitted, source.path), draft, settings.to, feed, max_error=None)
+    verified = check_file(Model(fitted, source.path), draft, settings.to, feed, max_error=None)
+    if not settings.trains:
+        return verified
+    # The source has no such signatures, so the file is compared with the graph that they were lowered from.
+    trained = check_file(Model(_with_training(source, settings), source.path), draft, settings.to, None, None)
+    added = {key: error for key, error in trained.items() if key not in verified}
+    verified.update(added)
+    verified.notes.append(f"{', '.join(added)} were compared with tflower's own training step on NumPy")
+    return verified
+
+
+def _with_training(source: Model, settings: ConvertOptions) -> Module:
+    from tflower.autodiff import training
+    from tflower.passes import inline
+
+    pipeline.prepare(module := to_differentiate(source), settings.resolved()._replace(to="numpy"))
+    inline.inline_calls(module)
+    training.add_signatures(module, settings)
+    pipeline.differentiate(module)
+    return module
 
 
 def count_ops(module: Module) -> dict[str, int]:

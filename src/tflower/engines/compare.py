@@ -24,7 +24,7 @@ __all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare", "random_va
 _CHEAP = 3e7  # up to this much is spent on trying every scale, whatever the evidence
 _FOR_GAPS = 1e8  # on weights and branches that have not shown
 _FOR_ANY_EVIDENCE = 3e9
-_FEWEST_CALLS, _FEWEST_ROUNDS, _ALL_SCALES, _MOST_ATTEMPTS = 3, 4, 18, 80
+_FEWEST_CALLS, _FEWEST_ROUNDS, _ALL_SCALES, _MOST_ATTEMPTS = 3, 4, 21, 80
 
 
 class NoEvidence(BadFeed):
@@ -95,7 +95,7 @@ class _Search:
         for check in self._checks:
             check.compare_inner_tensors(_FOR_ANY_EVIDENCE if check.lack() else _CHEAP * self._share)
             affordable = _FOR_GAPS * self._share * check.attempts / max(check.work, 1)
-            if affordable >= 40 or check.lack():
+            if (affordable >= 40 and not check.has_sampled) or check.lack():
                 runs = min(max(int(affordable / 8), 40), 160)
                 check.compare_distributions(runs, math.ceil(min(affordable / runs, 8)))
 

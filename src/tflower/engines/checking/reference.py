@@ -20,7 +20,9 @@ from tflower.ir import Array, Effect, Function, Module, Op, Session, Value
 Hook = Callable[[Value, Any, Mapping[Value, Any]], Any]
 
 _OP_COST = 10_000  # evaluating any op takes about as long as computing this many elements
+_DRAW_COST = 100  # times that, for an op that is written in terms of TensorFlow's generator
 _PRODUCTS = re.compile("MatMul|Conv|Einsum|Gather|Lstm|LSTM|Gru|GRU")  # whose weights get quantized
+_SIZED = re.compile("Fill|Range|Tile|BroadcastTo|Resize|Random")
 _BOUNDED = (tf.Sigmoid, tf.Tanh, tf.Erf)  # kernels approximate these to an absolute error
 
 
@@ -28,9 +30,11 @@ class Reference(NumpyEngine):
     """`work` is the cost of all runs, in elements, and `last_work` the part of the last that its inputs decided."""
 
     def __init__(self, module: Module) -> None:
-        super().__init__(module)
+        super().__init__(_with_quick_draws(module))
         self.work = self.last_work = 0
         self._initial = self.state()
+        ops = [op for function in self.signatures.values() for op in function.walk()]
+        self._slow_draws = {op for op in ops if op.definition.body is not None and draws(op)}
 
     def state(self) -> dict[str, Any]:
         return _copied(self._resources)
@@ -43,12 +47,12 @@ class Reference(NumpyEngine):
         function, self.last_work = self.signatures[key], 0
 
         def counted(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
-            cost = _OP_COST + getattr(array, "size", 0)
+            cost = (_OP_COST + getattr(array, "size", 0)) * (_DRAW_COST if value.op in self._slow_draws else 1)
             self.work += cost
             # A static size outside any loop is one that real inputs need too.
             if value.type.size is None or (value.op is not None and value.op.parent is not function):
                 self.last_work += cost
-            if self.last_work > most_work:
+            if self.last_work + _asked_for(value, array) > most_work:
                 raise TflowerError("it takes too long")
             return hook(value, array, arrays)
 
@@ -64,6 +68,31 @@ class _Hooked(Session):
             self._values[value] = hook(value, array, self._values)
 
         super().__init__(resources, observe)
+
+
+def _asked_for(value: Value, array: Any) -> float:
+    """The work that a computed shape is about to cause, which must be known before the memory is taken."""
+    is_shape = value.constant is None and value.dtype.is_integer and array.size <= 8
+    if is_shape and any(_SIZED.match(user.definition.short_name) for user in value.uses):
+        return 16 * float(np.abs(array, dtype=float).prod())
+    return 0
+
+
+def _with_quick_draws(module: Module) -> Module:
+    """The evaluator's generator is TensorFlow's, and slow. No runtime has its numbers, so NumPy's will do."""
+    rng = np.random.default_rng(0)
+    samplers = {tf.RandomUniform: rng.random, tf.RandomStandardNormal: rng.standard_normal}
+    if not any(op.definition in samplers for op in module.walk()):
+        return module
+    for op in (module := module.copy()).walk():
+        if (sampler := samplers.get(op.definition)) is not None:
+            op.definition = copy.copy(op.definition)
+            op.definition.evaluator(_drawing(sampler))
+    return module
+
+
+def _drawing(sampler: Callable[..., Any]) -> Callable[[Array], Any]:
+    return lambda shape: sampler(shape.tolist(), np.float32)
 
 
 def _copied(resources: dict[str, Any]) -> dict[str, Any]:
@@ -95,7 +124,7 @@ def rounded_otherwise(rng: np.random.Generator, grain: float, with_undefined: bo
         if op is not None and op.definition.rearrange is not None:
             return array
         noise = rng.random(array.shape, np.float32) * 2 - np.float32(1)
-        ulp = {"float16": 1e-3, "bfloat16": 8e-3}.get(value.dtype.name, 6e-6)
+        ulp = {"float16": 1e-3, "bfloat16": 8e-3}.get(value.dtype.name, 3e-7 if op is None else 6e-6)
         if value.dtype.kind == "complex":
             return np.asarray(array + noise * ulp * np.abs(array).max(), array.dtype)
         # Whole numbers are mostly exact: counts, masks and the bounds of a clip.

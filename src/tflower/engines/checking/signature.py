@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -43,6 +43,8 @@ class _Output:
     is_alive: bool = False
     has_moved: bool = False
     first: Array | None = None
+    errors: list[float] = field(default_factory=list)
+    excused_errors: list[float] = field(default_factory=list)
 
 
 class SignatureCheck:
@@ -54,9 +56,9 @@ class SignatureCheck:
         self.key = key
         self.function = function = pair.reference.signatures[key]
         self.attempts = self.calls = 0
-        self.error = self.work = 0.0
+        self.work = 0.0
         self.failure: str | None = None  # why the source last refused made-up inputs
-        self.has_excused = False
+        self.has_sampled = self._is_fed = False
         self.steering = Steering(function, np.random.default_rng(0))
         self.trials = Trials(declared, self.steering, words, budget.spreads.get(key, {}))
         self.judge = Judge(pair, key, declared, budget)
@@ -77,6 +79,15 @@ class SignatureCheck:
             raise InvalidModel(f"signature {key!r} returns a resource or a list, which is not a tensor")
 
     @property
+    def error(self) -> float:
+        """The largest. Trials that needed an excuse only count for an output that has no others."""
+        return max([max(each.errors or each.excused_errors or [0]) for each in self._outputs.values()], default=0)
+
+    @property
+    def has_excused(self) -> bool:
+        return any(each.excused_errors and not each.errors for each in self._outputs.values())
+
+    @property
     def unseen_weights(self) -> list[str]:
         return self._evidence.unseen(self._behind_outputs)
 
@@ -90,7 +101,7 @@ class SignatureCheck:
 
     @property
     def has_gaps(self) -> bool:
-        still = any(output.behind & VARIES and not output.has_moved for output in self._outputs.values())
+        still = any(output.behind == VARIES and not output.has_moved for output in self._outputs.values())
         return bool(still or self.unseen_weights or self._branches - self._taken)
 
     def lack(self) -> str | None:
@@ -110,6 +121,7 @@ class SignatureCheck:
         """One trial, on made-up inputs unless some are given."""
         trial = next(self._next_trials) if given is None else Trial(given, _GIVEN)
         self.attempts += 1
+        self._is_fed |= given is not None
         flow = Flow(self._evidence, self.function, not all(each.has_moved for each in self._outputs.values()))
         if (expected := self._source_outputs(trial, flow)) is None:
             return
@@ -190,19 +202,20 @@ class SignatureCheck:
         self._evidence.stored.clear()
 
     def _is_strict(self, value: Value) -> bool:
-        """A budget holds for the first inputs that move an output. Later ones only look for plain faults."""
-        return value in self._outputs and not self._outputs[value].has_moved and not self._pair.history
+        """A budget holds for the given inputs, or else the first that move an output. Others look for plain faults."""
+        if value not in self._outputs or self._pair.history or (self._is_fed and self.calls):
+            return False
+        return not self._outputs[value].has_moved
 
     def _count(self, value: Value, want: Array, verdict: Verdict, flow: Flow) -> None:
         if not verdict.evidence:
             return
-        self.has_excused |= verdict.excused
         shows = flow.of(value).shows
         self._evidence.see(shows)
         if (output := self._outputs.get(value)) is None:
             return
         if self.judge.max_error is None or self._is_strict(value):
-            self.error = max(self.error, verdict.error)
+            (output.excused_errors if verdict.excused else output.errors).append(verdict.error)
         if not (want.size and (differences.is_exact(want) or np.isfinite(want).any())):
             return
         output.is_alive = True
@@ -277,6 +290,7 @@ class SignatureCheck:
         names = [name for name, value in self.function.outputs.items() if value in self.random]
         if not names or self.writes_draws:
             return
+        self.has_sampled = True
         chosen, self._unsampled = self._unsampled[:trials], self._unsampled[trials:]
         for trial in chosen:
             if self._pair.history or self.writes:

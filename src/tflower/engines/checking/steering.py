@@ -8,7 +8,7 @@ A target is an array of its value's shape, with NaN wherever the element may sta
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -25,6 +25,7 @@ Run = dict[Value, Any]  # the arrays near the start
 Goal = tuple[Value, Op | None, int]  # a value, the op that it has to suit, and which way
 _MOST_OPS = 24  # between an input and a goal
 _MOST_ATTEMPTS = 4
+_ROW_ATTEMPT = 1 / 8  # a table takes many trials to read, so each counts for less
 _LARGEST_MATRIX = 1 << 16
 
 # Each takes the target, the operands, and the index of the one to solve for.
@@ -85,7 +86,7 @@ class Steering:
         self._scaled = dict.fromkeys(self._depths)  # the inputs, and what only scales or moves them
         self._kept = set(function.body.arguments)
         self._open: dict[Goal, Run] = {}
-        self._attempts: Counter[Goal] = Counter()
+        self._attempts: defaultdict[Goal, float] = defaultdict(float)
         self._read_rows: dict[Op, Array] = {}
         for op in function.walk():
             self._extend(op)
@@ -149,7 +150,7 @@ class Steering:
                         yield (value, op, -index), bool((array < run[bound]).any())
             elif (rows := self._rows(op, value)) is not None:
                 rows[array[(array >= 0) & (array < rows.size)]] = True
-                yield (value, op, 1), bool(rows.mean() > 0.99 or rows.size > array.size * 8 * _MOST_ATTEMPTS)
+                yield (value, op, 1), bool(rows.all() or rows.size * _ROW_ATTEMPT > array.size * _MOST_ATTEMPTS)
 
     def _rows(self, op: Op, ids: Value) -> Array | None:
         """For a table that `ids` index: which rows have been read."""
@@ -172,29 +173,29 @@ class Steering:
         # Goals may conflict, so a last attempt is made alone.
         share = 0.5 * (self._attempts[first] < _MOST_ATTEMPTS - 1)
         others = [goal for goal, base in self._open.items() if base is run and self._rng.random() < share]
-        self._attempts[first] += 1
-        if self._attempts[first] == _MOST_ATTEMPTS:
+        self._attempts[first] += _ROW_ATTEMPT if first[1] in self._read_rows else 1
+        if self._attempts[first] >= _MOST_ATTEMPTS:
             del self._open[first]
         return self._solved(run, [*others[:32], first])
 
-    def normalized(self, run: Run) -> dict[str, Array]:
-        """Inputs that the model's own scaling turns into standard noise, or into ids that its tables have."""
+    def normalized(self, run: Run, deviation: float) -> dict[str, Array]:
+        """Inputs that the model's own scaling turns into normal noise, or into ids that its tables have."""
         goals: list[Goal] = []
         for value in self._scaled:
             for op in value.uses if value in run else ():
                 is_end = op.definition not in BLIND and not any(each in self._scaled for each in op.results)
                 if is_end and (value.dtype.is_float or op.definition in (*_GATHERS, *_LOOKUPS)):
                     goals.append((value, op, 0))
-        return self._solved(run, [goals[index] for index in self._rng.permutation(len(goals))[:256]])
+        return self._solved(run, [goals[index] for index in self._rng.permutation(len(goals))[:256]], deviation)
 
-    def _solved(self, run: Run, goals: list[Goal]) -> dict[str, Array]:
+    def _solved(self, run: Run, goals: list[Goal], deviation: float = 1) -> dict[str, Array]:
         inputs = {value: run[value] for value in self._function.body.arguments}
         for goal in goals:
             with suppress(TflowerError, np.linalg.LinAlgError, *MALFORMED), np.errstate(all="ignore"):
-                self._push(goal[0], self._target(goal, run), run, inputs)
+                self._push(goal[0], self._target(goal, run, deviation), run, inputs)
         return {name: inputs[value] for name, value in self._function.inputs.items()}
 
-    def _target(self, goal: Goal, run: Run) -> Array:
+    def _target(self, goal: Goal, run: Run, deviation: float) -> Array:
         (value, op, way), rng = goal, self._rng
         shape = run[value].shape
         if op is None:
@@ -204,7 +205,7 @@ class Steering:
             return np.asarray(np.resize(unread_first, shape), float)
         if op.definition in _LOOKUPS:
             return np.asarray(rng.choice(list(run[op.operands[0]].entries), shape), float)
-        noise: Array = np.asarray(rng.standard_normal(shape))
+        noise: Array = np.asarray(rng.normal(0, deviation, shape))
         if op.definition in _BOUNDS and (bound := op.operands[abs(way) or int(value is op.operands[0])]) in run:
             inward = -1 if op.definition is tf.Minimum else 1
             return _reduced(run[bound] + np.abs(noise) * (1 + np.abs(run[bound]) / 10) * np.sign(way or inward), shape)

@@ -55,10 +55,11 @@ class Trials:
                 break
         if len(shapes) == 1:
             yield self._noise(shapes[0], SCALES[0])
+        deviations = itertools.cycle([1, 0.1, 10, 0.01])
         for count, noise in enumerate(itertools.cycle([*SCALES[1:], SCALES[0]])):
             if not self.stays_plain:
-                if count % 4 == 0:
-                    yield self._normalized()
+                if count % 2 == 0:
+                    yield self._normalized(next(deviations))
                 for _ in range(2):
                     if self._steering.has_goals:
                         yield Trial(self._steering.towards_goals(), "inputs made to reach more of the model")
@@ -87,8 +88,8 @@ class Trials:
                 return best[1]
         raise AssertionError
 
-    def _normalized(self) -> Trial:
-        return Trial(self._steering.normalized(self._run), "noise scaled to suit the first layers")
+    def _normalized(self, deviation: float = 1) -> Trial:
+        return Trial(self._steering.normalized(self._run, deviation), "noise scaled to suit the first layers")
 
     def _noise(self, shapes: Shapes, noise: Noise) -> Trial:
         noise = PLAIN if self.stays_plain else noise

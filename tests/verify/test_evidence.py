@@ -1,0 +1,190 @@
+"""`verify` passes a right file, and no file with other weights, whatever hides them from plain noise."""
+
+import numpy as np
+import pytest
+
+import tflower
+from tests.programs import module_of
+from tflower.dialects import tf
+from tflower.engines.compare import NoEvidence
+from tflower.ir import const, dtypes
+
+MEANS = np.float32([1013, 20, -300, 0.5] * 4)
+DEVIATIONS = np.float32([5, 0.1, 2, 0.001] * 4)
+
+
+def matrix(seed, rows=16, columns=16):
+    return const(np.random.default_rng(seed).normal(0, 1, (rows, columns)).astype("float32"))
+
+
+def model(build, seed, shape=(1, 16), dtype=dtypes.float32):
+    """`build` gets the input and a matrix of that seed. Tensors are named, as a reader would."""
+    module = module_of(lambda x: build(x, matrix(seed)), shape, dtype=dtype)
+    for number, op in enumerate(module.signatures["main"].body):
+        for value in op.results:
+            value.name = f"node{number}"
+    return tflower.Model(module)
+
+
+def dense(x, w=None):
+    return tf.MatMul(x, matrix(9) if w is None else w)
+
+
+def squashed(x):
+    return tf.Sigmoid(dense(tf.Relu(x), tf.Abs(matrix(8, 16, 1))))
+
+
+def branch(condition, x, w):
+    return tf.cond(condition, lambda: dense(x, w), lambda: dense(x))[0]
+
+
+def total(x):
+    return tf.Sum(x, [0, 1])
+
+
+def draws():
+    return tf.RandomStandardNormal([1, 16], dtype=dtypes.float32)
+
+
+HIDDEN = {
+    "offset": lambda x, w: squashed(dense((x - 1013) / 5, w)),
+    "offset for each feature": lambda x, w: squashed(dense((x - MEANS) / DEVIATIONS, w)),
+    "offset in the bias": lambda x, w: tf.Tanh(dense(x, w) - 5000),
+    "nan": lambda x, w: dense(tf.Log(x - 1), w),
+    "nan far out": lambda x, w: dense(tf.Sqrt(x - 5e4), w),
+    "tiny": lambda x, w: dense(x, w) * 1e-12,
+    "beside a large term": lambda x, w: dense(x, w) + 1e6,
+    "dead rectifier": lambda x, w: dense(tf.Relu(-x - 50000), w) + x,
+    "one of two heads": lambda x, w: tf.ConcatV2([dense(x), squashed(dense((x - 1013) / 5, w))], 1),
+    "branch": lambda x, w: branch(total(x) < -7e5, x, w),
+    "narrow branch": lambda x, w: branch((total(x) > 1000) & (total(x) < 1003), x, w),
+    "branch on a code": lambda x, w: branch(tf.Equal(tf.cast(x[0, 3], dtypes.int32), 4711), x, w),
+    "select": lambda x, w: tf.SelectV2(x > 1e6, dense(x, w), x),
+    "class": lambda x, w: tf.ArgMax(dense(x, w), 1),
+    "before draws": lambda x, w: dense(dense(x, w) + 0.01 * draws()),
+    "after draws": lambda x, w: dense(dense(x) + draws(), w),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_hidden_weights(tmp_path, name, suffix):
+    mine, path = model(HIDDEN[name], 0), tmp_path / f"m.{suffix}"
+    assert tflower.convert(mine, path, verify=True).verified.notes == []
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(model(HIDDEN[name], 1), path)
+
+
+@pytest.mark.parametrize("name", ["offset", "narrow branch", "after draws"])
+def test_stablehlo_needs_no_inner_tensors(tmp_path, name):
+    tflower.convert(model(HIDDEN[name], 0), tmp_path / "m.mlirbc", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(model(HIDDEN[name], 1), tmp_path / "m.mlirbc")
+
+
+@pytest.mark.parametrize("name", ["offset", "nan", "branch"])
+@pytest.mark.parametrize("quantize", [None, "dynamic"])
+def test_a_feed_that_proves_nothing_passes_no_wrong_file(tmp_path, name, quantize):
+    build, feed = HIDDEN[name], {"in0": np.full((1, 16), 0.5)}
+    tflower.convert(model(build, 0), tmp_path / "m.tflite", verify=True, feed=feed, quantize=quantize)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(model(build, 1), tmp_path / "m.tflite", feed)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (lambda x: tf.Relu(x), lambda x: tf.Relu6(x)),
+        (lambda x: tf.Abs(x), lambda x: x),
+        (lambda x: tf.Minimum(x, 5e6), lambda x: x),
+        (lambda x: tf.Sigmoid(x - 1013), lambda x: tf.Sigmoid(x - 1014)),
+        (lambda x: x, lambda x: x[:2]),
+        (lambda x: x + draws(), lambda x: x + tf.RandomUniform([1, 16], dtype=dtypes.float32)),
+    ],
+)
+def test_faults_outside_plain_noise(tmp_path, right, wrong):
+    tflower.convert(tflower.Model(module_of(wrong, [None, 16])), tmp_path / "m.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(tflower.Model(module_of(right, [None, 16])), tmp_path / "m.tflite")
+
+
+def test_every_row_of_a_small_table_is_read(tmp_path):
+    def lookup(last):
+        table = np.arange(200, dtype="float32").reshape(100, 2)
+        table[57] = last
+        return tflower.Model(module_of(lambda x: tf.GatherV2(table, tf.cast(x, dtypes.int32), 0), [8]))
+
+    tflower.convert(lookup(0), tmp_path / "m.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(lookup(1), tmp_path / "m.tflite")
+
+
+def test_without_evidence_a_feed_is_asked_for(tmp_path):
+    def build(x, w):
+        return tf.Sigmoid(tf.Sin(dense(x, w)) + 100)
+
+    named, unnamed = model(build, 0), tflower.Model(module_of(lambda x: build(x, matrix(0)), [1, 16]))
+    tflower.convert(named, tmp_path / "m.tflite", verify=True)
+    with pytest.raises(NoEvidence, match=r"move output 'out0'.*--feed"):
+        tflower.verify(unnamed, tmp_path / "m.tflite")
+
+
+def test_a_branch_out_of_reach_is_named(tmp_path):
+    source = model(lambda x, w: branch(tf.Sin(total(x)) > 2, x, w), 0)
+    [note] = tflower.convert(source, tmp_path / "m.tflite", verify=True).verified.notes
+    assert "no inputs reached branch 0" in note
+
+
+def test_made_up_inputs_get_past_an_assertion(tmp_path):
+    def build(x, w):
+        tf.Assert(tf.Sin(total(x)) > 2, [x])
+        return dense(x, w)
+
+    tflower.convert(model(build, 0), tmp_path / "m.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(model(build, 1), tmp_path / "m.tflite")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x, w: tf.TopKV2(dense(x, w) - dense(x, w * 0.3) - dense(x, w * 0.7) + tf.Floor(x) * 1e-3, 16)[1],
+        lambda x, w: tf.Sin(dense(x, w) * 300),
+        lambda x, w: tf.cast(dense(x, w) * 100, dtypes.uint8),
+        lambda x, w: tf.Maximum(tf.Log(dense(x, w)), 0.0),
+    ],
+    ids=["near-ties", "ill-conditioned", "overflow", "nan"],
+)
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_what_rounding_explains_is_no_mismatch(tmp_path, build, suffix):
+    tflower.convert(model(build, 0, (8, 16)), tmp_path / f"m.{suffix}", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(model(build, 1, (8, 16)), tmp_path / f"m.{suffix}")
+
+
+@pytest.mark.parametrize(
+    "padded",
+    [
+        lambda y: tf.Pad(tf.ArgMax(y, 1), [[0, 428]]),
+        lambda y: tf.ConcatV2([np.arange(428), tf.ArgMax(y, 1)], 0),
+        lambda y: tf.ConcatV2([np.full((428, 100), 1000, "float32"), y], 0),
+    ],
+    ids=["zeros", "prompt", "floats"],
+)
+def test_padding_does_not_dilute_an_error(tmp_path, padded):
+    mine, other = (
+        tflower.Model(module_of(lambda x, seed=seed: padded(dense(x, matrix(seed, 64, 100))), [20, 64]))
+        for seed in (0, 1)
+    )
+    feed = {"in0": np.random.default_rng(2).normal(0, 1, (20, 64))}
+    tflower.convert(mine, tmp_path / "m.tflite", quantize="dynamic", verify=True, feed=feed)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(other, tmp_path / "m.tflite", feed)
+
+
+def test_the_figure_for_integers_is_the_share_that_differs(tmp_path):
+    source = tflower.Model(module_of(lambda x: tf.ArgMax(dense(x, matrix(0, 64, 100)), 1), [1000, 64]))
+    feed, path = {"in0": np.random.default_rng(2).normal(0, 1, (1000, 64))}, tmp_path / "m.tflite"
+    tflower.convert(source, path, quantize="dynamic")
+    share = np.mean(tflower.run(path, feed, engine="litert")["out0"] != tflower.run(source, feed)["out0"])
+    assert tflower.verify(source, path, feed)["main"] == pytest.approx(share) != 0

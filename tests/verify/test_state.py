@@ -1,0 +1,60 @@
+"""Signatures that share state are called in turn, and many signatures cost no more each than few."""
+
+import time
+
+import pytest
+import tensorflow as tf
+
+import tflower
+from tflower.ir import Builder, Function, Module, Type, dtypes
+
+VECTOR = [tf.TensorSpec([4], name="x")]
+
+
+def accumulator(path, factor):
+    module = tf.Module()
+    module.total = tf.Variable(tf.zeros(4))
+    signatures = {
+        "a_add": lambda x: (module.total.assign_add(x * factor), x + 1)[1],
+        "b_reset": lambda x: (module.total.assign(tf.zeros(4)), x + 1)[1],
+        "c_get": lambda x: module.total + x,
+    }
+    traced = {key: tf.function(each, input_signature=VECTOR, autograph=False) for key, each in signatures.items()}
+    tf.saved_model.save(module, str(path), traced)
+    return path
+
+
+@pytest.fixture(scope="module")
+def accumulators(tmp_path_factory):
+    return [accumulator(tmp_path_factory.mktemp("model"), factor) for factor in (1.0, 1.1)]
+
+
+@pytest.mark.parametrize("feed", [None, {"x": [1, 2, 3, 4]}])
+@pytest.mark.parametrize("suffix", ["tflite", "mlirbc"])
+def test_what_one_signature_writes_another_reads(accumulators, tmp_path, feed, suffix):
+    tflower.convert(accumulators[0], tmp_path / f"m.{suffix}", verify=True, feed=feed)
+    with pytest.raises(tflower.Mismatch, match=r"(?s)'c_get'.*after calls to .*'a_add'"):
+        tflower.verify(accumulators[1], tmp_path / f"m.{suffix}", feed)
+
+
+def test_training_signatures_are_verified(cli, example, tmp_path):
+    status, printed = cli("convert", example, "-o", tmp_path / "m.tflite", "--train", "--verify")
+    assert status == 0, printed
+    assert all(f"verified {key}" in printed for key in ("serving_default", "train", "get_weights", "set_weights"))
+    assert "compared with tflower's own training step" in printed
+
+
+def test_time_is_linear_in_the_signatures(tmp_path):
+    def seconds(count):
+        module = Module()
+        for number in range(count):
+            function = module.add(Function(f"f{number}", [Type.of(dtypes.float32, [4])]))
+            with Builder(function.body):
+                function.finish([function.body.arguments[0] * (number + 2)])
+            function.export(f"f{number}", ["x"], ["y"])
+        tflower.convert(tflower.Model(module), tmp_path / f"{count}.tflite")
+        started = time.process_time()
+        assert len(tflower.verify(tflower.Model(module), tmp_path / f"{count}.tflite")) == count
+        return time.process_time() - started
+
+    assert seconds(200) < 8 * seconds(50)
