@@ -22,7 +22,7 @@ INDICES = {
 }
 
 
-@pytest.mark.parametrize(("suffix", "check"), [("tflite", "select_v2"), ("onnx", "Where")])
+@pytest.mark.parametrize(("suffix", "check"), [("tflite", "less"), ("onnx", "Less")])
 @pytest.mark.parametrize("name", INDICES)
 def test_a_gather_is_checked_unless_that_is_needless(name, suffix, check, tmp_path):
     index, is_in_range = INDICES[name]
