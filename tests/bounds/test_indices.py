@@ -23,7 +23,8 @@ def source(name, dynamic):
     indices = [np.array(each, row.dtype) for each in [*row.indices, row.indices[0]]]
     with tf.Graph().as_default() as graph:
         x = tf.compat.v1.placeholder(tf.float32, [None] * 3 if dynamic else X.shape, "x")
-        i = tf.compat.v1.placeholder(row.dtype, indices[0].shape, "i")
+        first, *rest = indices[0].shape or [0]
+        i = tf.compat.v1.placeholder(row.dtype, [None if dynamic else first, *rest] if first else [], "i")
         outputs = [tf.identity(each, f"y{at}") for at, each in enumerate(tf.nest.flatten(row.build(x, i)))]
     calls = []
     with plain_session(graph) as session:

@@ -14,6 +14,7 @@ from tflower.dialects.tf.type_rules import same_type
 from tflower.errors import InvalidModel
 from tflower.ir import Array, DType, Effect, Op, OpDef, Other, Value, as_value, composite, const, dtypes, primitive
 
+_FEW_INDICES = 64  # of more, only the least and the greatest are looked at
 _PAST_ONE_ELEMENT = -2  # no runtime wraps it round, and early releases of LiteRT only check for negative indices
 
 
@@ -66,7 +67,14 @@ def CheckBounds(indices: Value, start: Value, limit: Value) -> Value:
     """`indices`, if each is in [start, limit). Otherwise the run stops, in a gather, which runtimes check."""
     if indices.constant is not None and start.constant is not None and limit.constant is not None:
         return const(_check_bounds(indices.constant, start.constant, limit.constant))
-    places = tf.SelectV2((indices >= start) & (indices < limit), const(0), _PAST_ONE_ELEMENT)
+    is_long = indices.type.size is None or indices.type.size > _FEW_INDICES
+    is_ranked = all(each.type.shape is not None for each in (indices, start, limit))
+    if is_long and is_ranked and (leading := list(range(indices.rank - max(start.rank, limit.rank)))):
+        inside = (tf.Min(indices, leading) >= start) & (tf.Max(indices, leading) < limit)
+        inside = tf.All(inside, list(range(inside.rank)))
+    else:
+        inside = (indices >= start) & (indices < limit)
+    places = tf.SelectV2(inside, const(0), _PAST_ONE_ELEMENT)
     return indices + tf.GatherV2(const([0], indices.dtype), places, 0)
 
 
