@@ -95,7 +95,7 @@ def check_file(source: Model, path: str, target: str, feed: FeedLike | None, max
     record = records.read(path) if target == "tflite" else None
     if record is None and target == "tflite" and max_error is not None:  # another tool may have quantized it
         record = records.Record("unknown", max_error, records.interface(load(path).module), {})
-    budget = Budget(max_error) if record is None else record.budget(max_error)
+    budget = Budget(max_error) if record is None else record.budget(path, max_error)
 
     def start() -> engines.Engine:
         return engines.opened(pipeline.RUNTIMES[target], path) if record is None else record.engine(path, source.module)

@@ -43,7 +43,7 @@ def compare(
     source: Module, keys: list[str], start: Callable[[], Engine], feeds: Mapping[str, Feed], budget: Budget
 ) -> Verified:
     """Raise `Mismatch` or `NoEvidence` unless the engine that `start` opens computes the signatures `keys`."""
-    pair, declared = Pair(source, start), source.signatures
+    pair, declared = Pair(source, start, budget.ranges), source.signatures
     evidence = Evidence(least_gain=0.02 if budget.max_error is None else min(0.3, 0.02 + 3 * budget.max_error))
     words = _words(source, pair)
     checks = [SignatureCheck(pair, evidence, key, declared[key], budget, words) for key in keys]
@@ -79,8 +79,8 @@ class _Search:
     def run(self) -> None:
         self._rounds(self._is_unfinished, self._feeds)
         self._rounds(self._has_gaps, {})
-        for check in self._checks:  # with no range on record, other scales are a last resort
-            check.trials.stays_plain &= bool(self._budget.spreads)
+        for check in self._checks:  # for a calibrated file, other scales are a last resort
+            check.trials.stays_plain = False
         self._rounds(lambda check: check.lack() is not None and check.work < _FOR_ANY_EVIDENCE, {})
 
     def _rounds(self, wants_more: Callable[[SignatureCheck], bool], feeds: Mapping[str, Feed]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from tflower import engines
 from tflower.engines import Feed
 from tflower.engines.checking.judging import Budget
+from tflower.engines.checking.reference import Ranges
 from tflower.errors import MALFORMED, InvalidModel
 from tflower.formats.tflite_file import TfliteFile
 from tflower.ir import Array, Module
@@ -37,11 +38,11 @@ class Record(NamedTuple):
         """One that takes and gives the source's types."""
         return RealValued(engines.opened("litert", path), {} if interface(source) else self.interface)
 
-    def budget(self, max_error: float | None) -> Budget:
+    def budget(self, path: str, max_error: float | None) -> Budget:
         """What verifying allows. Only a file with ranges found at run time is right for inputs of any scale."""
         is_calibrated = self.mode not in ("float16", "dynamic", "int4")
         limit = self.max_error if max_error is None else max_error
-        return Budget(limit, _GRAINS.get(self.mode, Budget().grain), is_calibrated, self.spreads)
+        return Budget(limit, _GRAINS.get(self.mode, Budget().grain), is_calibrated, self.spreads, _ranges(path))
 
 
 def read(path: str) -> Record | None:
@@ -50,6 +51,22 @@ def read(path: str) -> Record | None:
         return None if text is None else _parsed(json.loads(text))
     except (*MALFORMED, RecursionError) as error:
         raise InvalidModel(f"the metadata entry {NAME} of {path} is corrupt") from error
+
+
+def _ranges(path: str) -> Ranges:
+    """What each quantized activation can hold. The writer tells tensors of one name apart by a number after `#`."""
+    file = TfliteFile(path)
+    found: dict[str, dict[str, tuple[float, float]]] = {}
+    for key, signature in file.signatures.items():
+        for tensor in file.subgraphs[signature.subgraph].tensors:
+            if tensor.quantization is None or tensor.span[1] or tensor.type not in ("int8", "uint8", "int16"):
+                continue
+            scales, zero_points = tensor.quantization.numbers(2, "f"), tensor.quantization.numbers(3, "q")
+            if len(scales) == len(zero_points) == 1:
+                limits = np.iinfo(tensor.type)
+                low, high = ((level - zero_points[0]) * scales[0] for level in (limits.min, limits.max))
+                found.setdefault(key, {}).setdefault(tensor.name.partition("#")[0], (low, high))
+    return found
 
 
 def _parsed(entry: Any) -> Record:

@@ -13,7 +13,7 @@ from tflower.engines import Engine, Feed
 from tflower.engines.checking import differences
 from tflower.engines.checking.differences import Verdict
 from tflower.engines.checking.noise import Spread
-from tflower.engines.checking.reference import Hook, Reference, rounded_otherwise, with_other_weights
+from tflower.engines.checking.reference import Hook, Ranges, Reference, rounded_otherwise, with_other_weights
 from tflower.errors import TflowerError
 from tflower.ir import Array, Function, Module, Value, dtypes
 from tflower.ir.dtypes import QuantizedType
@@ -21,7 +21,8 @@ from tflower.ir.dtypes import QuantizedType
 _TOLERANCES = {dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
 _FLOAT32_TOLERANCE = 1e-3
 _QUANTIZED_ERROR = 0.1  # integer kernels round in their own ways, which the evaluator does not copy
-_SLACK = 3  # times the budget, for tensors and inputs that it was not meant for
+_SLACK = 3  # times the budget, for inputs that it was not meant for
+_PLAINLY_WRONG = 0.6  # for an inner tensor, which has no budget; unrelated weights give 1 or more
 _STEPS = (tf.Floor, tf.Ceil, tf.Round, tf.Rint, tf.Sign, tf.FloorDiv, tf.FloorMod)
 
 
@@ -32,13 +33,14 @@ class Budget(NamedTuple):
     grain: float = 0.01
     is_calibrated: bool = False
     spreads: Mapping[str, Mapping[str, Spread]] = {}  # by signature and input
+    ranges: Ranges = {}
 
 
 class Pair:
     """The source and the file, in the same state. `history` has the calls that led there."""
 
-    def __init__(self, source: Module, start: Callable[[], Engine]) -> None:
-        self.reference = Reference(source)
+    def __init__(self, source: Module, start: Callable[[], Engine], ranges: Ranges) -> None:
+        self.reference = Reference(source, ranges)
         self.engine = start()
         self.history: list[tuple[str, Feed]] = []
         self._start = start
@@ -77,7 +79,8 @@ class Judge:
             for op in ops
             if op.definition is not tf.Shape
         )
-        outputs = zip(pair.reference.signatures[key].body.results, declared.body.results, strict=True)
+        self._outputs = pair.reference.signatures[key].body.results
+        outputs = zip(self._outputs, declared.body.results, strict=True)
         self._quantized = {value: own.dtype for value, own in outputs if isinstance(own.dtype, QuantizedType)}
 
     def verdicts(
@@ -100,6 +103,7 @@ class Judge:
                 yield differences.by_elements(got, want, self.tolerance, variants)
                 continue
             is_exact, most = differences.is_exact(want), _SLACK * self.max_error
+            most = most if value in self._outputs else max(most, _PLAINLY_WRONG)
             limit = self.max_error if is_strict(value) else most
             excuses = () if is_given and is_strict(value) and not is_exact else variants
             yield differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)

@@ -18,6 +18,7 @@ from tflower.ir import Array, Effect, Function, Module, Op, Session, Value
 
 # Gets a value, its array and all live arrays. Returns the array with which the run goes on.
 Hook = Callable[[Value, Any, Mapping[Value, Any]], Any]
+Ranges = Mapping[str, Mapping[str, tuple[float, float]]]  # by signature and tensor
 
 _OP_COST = 10_000  # evaluating any op takes about as long as computing this many elements
 _DRAW_COST = 100  # times that, for an op that is written in terms of TensorFlow's generator
@@ -27,11 +28,16 @@ _BOUNDED = (tf.Sigmoid, tf.Tanh, tf.Erf)  # kernels approximate these to an abso
 
 
 class Reference(NumpyEngine):
-    """`work` is the cost of all runs, in elements, and `last_work` the part of the last that its inputs decided."""
+    """`work` is the cost of all runs, in elements, and `last_work` the part of the last that its inputs decided.
 
-    def __init__(self, module: Module) -> None:
+    While it `clips`, tensors keep to their `ranges` as a calibrated file's do, which noise may well leave.
+    """
+
+    def __init__(self, module: Module, ranges: Ranges) -> None:
         super().__init__(_with_quick_draws(module))
         self.work = self.last_work = 0
+        self.clips = False
+        self._ranges = ranges
         self._initial = self.state()
         ops = [op for function in self.signatures.values() for op in function.walk()]
         self._slow_draws = {op for op in ops if op.definition.body is not None and draws(op)}
@@ -45,6 +51,15 @@ class Reference(NumpyEngine):
 
     def call(self, key: str, feed: Feed, hook: Hook, most_work: float = math.inf) -> dict[str, Array]:
         function, self.last_work = self.signatures[key], 0
+        ranges = self._ranges.get(key, {}) if self.clips else {}
+        ends = {value: name for name, value in (function.inputs | function.outputs).items()}
+
+        def clipped(value: Value, array: Any) -> Any:
+            if value.dtype.is_float and (limits := ranges.get(ends.get(value, "")) or ranges.get(value.name or "")):
+                inside = np.asarray(np.clip(array, *limits))
+                # A range that holds next to nothing is a fault, and not to be copied.
+                return inside if np.sum(inside != array) < 0.9 * array.size else array
+            return array
 
         def counted(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
             cost = (_OP_COST + getattr(array, "size", 0)) * (_DRAW_COST if value.op in self._slow_draws else 1)
@@ -54,10 +69,10 @@ class Reference(NumpyEngine):
                 self.last_work += cost
             if self.last_work + _asked_for(value, array) > most_work:
                 raise TflowerError("it takes too long")
-            return hook(value, array, arrays)
+            return hook(value, clipped(value, array), arrays)
 
         with np.errstate(all="ignore"):
-            inputs = [hook(value, feed[name], {}) for name, value in function.inputs.items()]
+            inputs = [hook(value, clipped(value, feed[name]), {}) for name, value in function.inputs.items()]
         results = _Hooked(self._resources, counted).run(function.body, inputs)
         return dict(zip(function.outputs, results, strict=True))
 
@@ -81,7 +96,7 @@ def _asked_for(value: Value, array: Any) -> float:
 def _with_quick_draws(module: Module) -> Module:
     """The evaluator's generator is TensorFlow's, and slow. No runtime has its numbers, so NumPy's will do."""
     rng = np.random.default_rng(0)
-    samplers = {tf.RandomUniform: rng.random, tf.RandomStandardNormal: rng.standard_normal}
+    samplers: dict[object, Any] = {tf.RandomUniform: rng.random, tf.RandomStandardNormal: rng.standard_normal}
     if not any(op.definition in samplers for op in module.walk()):
         return module
     for op in (module := module.copy()).walk():

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tflower.dialects import tf
 from tflower.engines import Feed
 from tflower.engines.checking import differences
 from tflower.engines.checking.differences import Verdict
@@ -23,6 +24,7 @@ from tflower.engines.checking.trials import Trial, Trials
 from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Array, Function, Value
 
+_SCALE_MATTERS = (tf.Softmax, tf.LogSoftmax, tf.Sigmoid, tf.Tanh, tf.Relu6, tf.Exp, tf.ArgMax, tf.ArgMin, tf.TopKV2)
 _GIVEN = "the given inputs"
 _LEAST_WORK, _MOST_WORK = 2e8, 4e9  # after which made-up inputs are given up, since they may never end a loop
 
@@ -66,6 +68,7 @@ class SignatureCheck:
         self.random = random_values(function)
         self.writes = bool(writes(function))
         self.writes_draws = any(value.dtype.kind == "resource" for value in self.random)
+        self._is_calibrated = budget.is_calibrated
         self._pair = pair
         self._evidence = evidence
         self._next_trials = iter(self.trials)
@@ -122,6 +125,7 @@ class SignatureCheck:
         trial = next(self._next_trials) if given is None else Trial(given, _GIVEN)
         self.attempts += 1
         self._is_fed |= given is not None
+        self._pair.reference.clips = given is None
         flow = Flow(self._evidence, self.function, not all(each.has_moved for each in self._outputs.values()))
         if (expected := self._source_outputs(trial, flow)) is None:
             return
@@ -222,13 +226,13 @@ class SignatureCheck:
         if output.first is None:
             output.first = want.ravel()[:4096]
         count = min(want.size, output.first.size)
-        change = max(10 * self.judge.tolerance, 3 * (self.judge.max_error or 0))
+        change = max(10 * self.judge.tolerance, 5 * verdict.error)  # the file has followed it so far
         has_changed = differences.differing(want.ravel()[:count], output.first[:count], change).any()
         output.has_moved |= bool(shows & VARIES or has_changed)
 
     def compare_inner_tensors(self, most_work: float) -> None:
         """For the weights that no output shows. Draws are taken from the file, so that what follows them compares."""
-        limit = self._pair.reference.work + most_work
+        limit, self._pair.reference.clips = self._pair.reference.work + most_work, True
         untraced, self._untraced = sorted(self._untraced, key=lambda each: each[0] // _LEAST_WORK), []
         for count, (_, inside, trial) in enumerate(untraced):
             wanted = self._evidence.unseen(inside & self._behind_outputs) or (self.random and count < 3)
@@ -256,6 +260,8 @@ class SignatureCheck:
                     return array
                 flow.weights[value] = flow.of(value)._replace(shows=0)
                 return pinned.setdefault(value, got)
+            if self._is_calibrated and not _keeps_its_scale(value):
+                return array
             behind, shows = flow.of(value)
             if got is not None and behind & VARIES and (shows & ~shown or value in self._outputs.keys() & self.random):
                 tensors.append((value, got, array))
@@ -358,6 +364,11 @@ class SignatureCheck:
 
 class _Unsuited(Exception):
     """These inputs cannot be used to compare distributions."""
+
+
+def _keeps_its_scale(value: Value) -> bool:
+    """Quantizing may rescale the channels of a tensor that only linear layers and rectifiers read."""
+    return any(user.definition in _SCALE_MATTERS or user.definition.is_terminator for user in value.uses)
 
 
 def _place(value: Value) -> str:
