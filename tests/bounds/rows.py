@@ -132,6 +132,9 @@ ROWS = {
     "list_write": Row(lambda x, i: array(x).write(i, -x[:, 0]).stack(), ONE),
     "list_of_one": Row(lambda x, i: tf.TensorArray(x.dtype, 1).write(i, x).stack(), [0, 1, -1]),
     "growing_list": Row(lambda x, i: array(x, dynamic_size=True).write(i, -x[:, 0]).stack(), [1, 3]),
+    "unlike_elements": Row(
+        lambda x, i: tf.TensorArray(x.dtype, 2, infer_shape=False).write(i * 0, x[:, :2]).write(1, x[:, :i]).stack(),
+        [2, 3, 1]),
     "counted_writes": Row(written, [3, 4, 2]),
     "open_ended_writes": Row(lambda x, i: written(x, i, lambda state: tf.reduce_max(state) < 99), [3, 4, 2]),
     "counted_reads": Row(summed, [3, 4, 2]),

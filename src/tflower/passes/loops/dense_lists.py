@@ -134,8 +134,16 @@ def _trimmed(rows: Value, shapes: Value | None) -> Value:
     """Rows whose elements are all of one shape, without their padding."""
     if shapes is None:
         return rows
-    largest = tf.Max(tf.Pad(shapes, [[0, 1], [0, 0]]), 0)
-    return tf.Slice(rows, [0] * rows.rank, tf.ConcatV2([[-1], largest - 1], 0))
+    return tf.Slice(rows, [0] * rows.rank, tf.ConcatV2([[-1], _largest(shapes) - 1], 0))
+
+
+def _largest(shapes: Value) -> Value:
+    return tf.Max(tf.Pad(shapes, [[0, 1], [0, 0]]), 0)
+
+
+def _alike(shapes: Value) -> Value:
+    """Stacking elements of different shapes is an error."""
+    return shapes + tf.checked(tf.SelectV2(shapes > 0, _largest(shapes) - shapes, 0), 1)
 
 
 def _with_room(op: Op, dense: _Dense, length: Extent | None, update: Value) -> tuple[Value, Value | None]:
@@ -198,13 +206,13 @@ def _get_item(op: Op, dense: _Dense, index: Value, element_shape: Value) -> Valu
 def _gather(op: Op, dense: _Dense, indices: Value, element_shape: Value) -> Value:
     if dense.rows is None:
         return _unset(dense, element_shape, op.result, sizes(indices)[0])
-    return _trimmed(row(dense.rows, indices), None if dense.shapes is None else row(dense.shapes, indices))
+    return _trimmed(row(dense.rows, indices), None if dense.shapes is None else _alike(row(dense.shapes, indices)))
 
 
 def _stack(op: Op, dense: _Dense, element_shape: Value) -> Value:
     if dense.rows is None:
         return _unset(dense, element_shape, op.result, dense.length)
-    return _trimmed(dense.rows, dense.shapes)
+    return _trimmed(dense.rows, None if dense.shapes is None else _alike(dense.shapes))
 
 
 def _concat(op: Op, dense: _Dense, element_shape: Value, leading_dims: Value) -> list[Value]:
