@@ -42,10 +42,11 @@ def conv(x, filters=32, window=(3, 3), groups=1, stride=1, dilation=1, seed=0):
     return tf.Convolve(x, weights, groups=groups, padding="SAME", **steps) + normal(filters, scale=0.1)
 
 
-def transposed(x, size=3, stride=2):
+def transposed(x, size=3, stride=2, dilation=1):
     shape = tf.Pack([tf.Shape(x)[0], x.shape[1] * stride, x.shape[2] * stride, 32])
     weights = uneven(size, size, 32, x.shape[-1], axis=-2)
-    return tf.Conv2DBackpropInput(shape, weights, x, strides=(1, stride, stride, 1), padding="SAME")
+    steps = {"strides": (1, stride, stride, 1), "dilations": (1, dilation, dilation, 1)}
+    return tf.Conv2DBackpropInput(shape, weights, x, padding="SAME", **steps)
 
 
 def embedding(ids):
@@ -104,6 +105,7 @@ WEIGHTED = {
     "transposed conv without overlap": (lambda x: transposed(x, 2), IMAGE),
     "transposed conv with relu": (lambda x: conv(tf.Relu(transposed(conv(x), 4) + normal(32))), IMAGE),
     "transposed conv with gaps": (lambda x: transposed(x, 2, 3) + normal(32), IMAGE),
+    "dilated transposed conv": (lambda x: transposed(x, stride=1, dilation=2), IMAGE),
     "embedding": (embedding, [None, 5]),
     "embedding and dense": (lambda ids: dense(embedding(ids)), [None, 5]),
     "gathered columns": (lambda ids: tf.GatherV2(uneven(64, 50), ids[0], 1), [1, 5]),

@@ -145,6 +145,7 @@ def test_weights_stay_narrow_on_the_gpu(name, mode, today, tmp_path):
     ("name", "mode", "profile"),
     [
         ("embedding and dense", "int16x8-only", "micro"),
+        ("dilated transposed conv", "int8-only", "micro"),
         ("bilinear", "int16x8-only", "micro"),
         ("max", "int16x8-only", "micro"),
         ("perceptron", "int8-only", "micro"),
@@ -159,3 +160,22 @@ def test_integer_only_keeps_to_the_kernels_of_a_profile(name, mode, profile, req
 def test_the_gpu_has_no_int16_inputs(tmp_path):
     with pytest.raises(tflower.UsageError, match="int16"):
         layers.convert("dense", "int8-only-int16", tmp_path / "model.tflite", profile="gpu")
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_a_dilated_transposed_convolution_keeps_its_filter_constant(padding, tmp_path):
+    import tensorflow
+
+    x, filter = layers.normal(1, 6, 5, 4), layers.normal(2, 3, 8, 4)
+    shape, steps = [1, 6, 5, 8] if padding == "SAME" else [1, 9, 9, 8], {"strides": [1] * 4, "dilations": [1, 3, 2, 1]}
+    model = model_of(lambda x: tf.Conv2DBackpropInput(shape, filter, x, padding=padding, **steps), x.shape)
+    tflower.convert(model, tmp_path / "model.tflite", profile="micro")
+    file = File(tmp_path / "model.tflite")
+    with tensorflow.GradientTape() as tape:  # its own kernel for this does not dilate on a CPU
+        tape.watch(image := tensorflow.zeros(shape))
+        convolved = tensorflow.nn.with_space_to_batch(
+            image, [3, 2], padding, lambda z, _, edges: tensorflow.nn.conv2d(z, filter, 1, edges), filter.shape
+        )
+    wanted = tape.gradient(convolved, image, tensorflow.constant(x))
+    np.testing.assert_allclose(file.run(x)[0], wanted, atol=1e-5)
+    assert set(file.operators()) <= {"pad", "conv_2d"}

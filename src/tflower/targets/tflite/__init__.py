@@ -25,7 +25,7 @@ from tflower.targets.tflite import (
     subgraphs,
     writer,
 )
-from tflower.targets.tflite.lowering import variables, xnnpack
+from tflower.targets.tflite.lowering import dilation, variables, xnnpack
 
 if TYPE_CHECKING:
     from tflower.targets.tflite.profiles import Limits
@@ -40,7 +40,8 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
     split_complex(module)
     in_float32 = floats.prepare(module, lowering.RULES, options)
     extremes.mend(module, options)
-    rules = Rules(in_float32, _for_xnnpack(options), lowering.RULES)
+    constant_filters = dilation.RULES if options.quantizes or options.profile == "micro" else Rules()
+    rules = Rules(in_float32, constant_filters, _for_xnnpack(options), lowering.RULES)
     limits = _limits(options)
     rules = limits.rules(rules) if limits else rules
     check_indices(module, bounds.guards(options.profile), rules)
