@@ -75,6 +75,7 @@ class _Search:
         self._rng = np.random.default_rng(0)
         for check in checks:
             check.trials.stays_plain = budget.is_calibrated
+            check.trials.real = feeds.get(check.key) if budget.is_calibrated else None
 
     def run(self) -> None:
         self._rounds(self._is_unfinished, self._feeds)

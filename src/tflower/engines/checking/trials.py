@@ -12,7 +12,7 @@ from tflower.engines import Feed
 from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, made_up, other_shapes
 from tflower.engines.checking.steering import Run, Steering
 from tflower.engines.feeds import trial_feeds
-from tflower.ir import Function
+from tflower.ir import Array, Function
 
 
 class Trial(NamedTuple):
@@ -24,12 +24,14 @@ class Trials:
     """Plain noise, noise of another scale and shape, and what the first layers ask for; then more of each.
 
     With `stays_plain`, all noise is like the first: a calibrated model is only right inside its samples' range.
+    For the same reason its `real` inputs, if it has any, are first tried with less contrast.
     """
 
     def __init__(
         self, function: Function, steering: Steering, words: Sequence[bytes], spreads: Mapping[str, Spread]
     ) -> None:
         self.stays_plain = False
+        self.real: Feed | None = None
         self._function = function
         self._steering = steering
         self._words = words
@@ -44,6 +46,9 @@ class Trials:
         self._filled = None if outputs is None else float(np.mean([each.size > 0 for each in outputs.values()] or 1))
 
     def __iter__(self) -> Iterator[Trial]:
+        if self.real is not None:
+            for contrast in (0.7, 0.5, 0.3, 0.2, 0.1, 0.03):
+                yield Trial({name: _faded(array, contrast) for name, array in self.real.items()}, "faded inputs")
         first = yield from self._find_sizes()
         shapes: list[Shapes] = [{name: array.shape for name, array in first.items()}]
         for other in other_shapes(self._function, first):
@@ -96,3 +101,9 @@ class Trials:
         words, spreads = ([b"1"], self._spreads) if noise is PLAIN else (self._words, {})
         feed = made_up(self._function, shapes, noise, self._rng, words, spreads)
         return Trial(feed, "noise like the samples" if spreads else str(noise))
+
+
+def _faded(array: Array, contrast: float) -> Array:
+    if array.dtype.kind != "f" and array.dtype != np.uint8:
+        return array
+    return np.asarray(array * contrast + array.mean() * (1 - contrast)).astype(array.dtype)
