@@ -37,7 +37,7 @@ def is_plain(program):
     dtypes = {
         array.dtype for array in (*program.feed.values(), *program.expected.values()) if array.dtype.kind in "fcV"
     }
-    return dtypes == {np.dtype(np.float32)} and not program.has_empty_tensor
+    return dtypes == {np.dtype(np.float32)} and not program.calls[0].has_empty_tensor
 
 
 def error(got, want):
