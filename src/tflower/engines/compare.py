@@ -24,7 +24,7 @@ __all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare", "random_va
 _CHEAP = 3e7  # up to this much is spent on trying every scale, whatever the evidence
 _FOR_GAPS = 1e8  # on weights and branches that have not shown
 _FOR_ANY_EVIDENCE = 3e9
-_FEWEST_CALLS, _FEWEST_ROUNDS, _ALL_SCALES, _MOST_ATTEMPTS = 3, 4, 21, 80
+_FEWEST_CALLS, _FEWEST_ROUNDS, _ALL_SCALES, _MOST_ATTEMPTS = 3, 4, 21, 160
 
 
 class NoEvidence(BadFeed):
@@ -111,7 +111,9 @@ class _Search:
         if check.calls < (_FEWEST_ROUNDS if self._is_stateful else _FEWEST_CALLS):
             return check.attempts < _ALL_SCALES
         is_cheap = check.work < _CHEAP * self._share and self._budget.max_error is None
-        return is_cheap and (check.attempts < _ALL_SCALES or check.steering.has_goals)
+        # With few elements, a fault in a narrow range of values needs many trials to show.
+        is_tiny = 3 * check.work < _CHEAP * self._share and check.attempts < 5 * _ALL_SCALES and not self._is_stateful
+        return is_cheap and (check.attempts < _ALL_SCALES or check.steering.has_goals or is_tiny)
 
     def _has_gaps(self, check: SignatureCheck) -> bool:
         if self._budget.is_calibrated or not (check.function.body.arguments or self._is_stateful):

@@ -48,7 +48,7 @@ def by_elements(got: Array, want: Array, tolerance: float, variants: Iterable[Ar
     wrong = np.ones(want.shape, bool) if fault else differing(got, want, tolerance)
     if not fault and not wrong.any():
         return Verdict(error=_largest_error(got, want))
-    spread = np.zeros(want.shape)
+    spread, defined = np.zeros(want.shape), np.ones(want.shape, bool) if is_exact(want) else np.isfinite(want)
     for variant in variants:
         if variant.shape != want.shape:
             return Verdict(evidence=False, excused=True)
@@ -56,10 +56,9 @@ def by_elements(got: Array, want: Array, tolerance: float, variants: Iterable[Ar
             continue
         spread = np.maximum(spread, _distance(variant, want))
         # A near-tie moves whole rows, and the file may not have met the very ties that a variant did.
-        jumped = spread > (0 if is_exact(want) else 0.1 * _scale(_wide(want)))
-        if np.sum(wrong & (_distance(got, want) > _MARGIN * spread)) <= jumped.sum():
+        jumped = defined & (spread > (0 if is_exact(want) else 0.1 * _scale(_wide(want))))
+        if np.sum(wrong & (_distance(got, want) > _MARGIN * spread)) <= jumped.sum() // 4:
             error = wrong.mean() if is_exact(want) else _largest_error(got[~wrong], want[~wrong])
-            defined = np.ones(want.shape, bool) if is_exact(want) else np.isfinite(want)
             return Verdict(None, float(error), bool(np.sum(wrong & defined) < _MOST_EXCUSED * defined.sum()), True)
     return Verdict(fault or _first_wrong(got, want, wrong))
 

@@ -77,6 +77,7 @@ class Flow:
         self.weights = dict.fromkeys(function.body.arguments, Weights(VARIES, VARIES * follows_inputs))
         self.blocked: list[tuple[Op, int]] = []
         self.taken: set[Branch] = set()
+        self.followed = ~evidence.seen  # weights that have been seen are let through unasked
         self._evidence = evidence
         self._writes = writes(function)
         self._visits: Counter[Value] = Counter()
@@ -142,7 +143,7 @@ class Flow:
         found = self._read(op.operands[0], arrays) if has_resource(op) else Weights(VARIES * draws(op))
         for index, operand in enumerate(op.operands):
             behind, shows = self.of(operand)
-            if shows & ~self._evidence.seen and not self._passes(op, index, array, arrays):
+            if shows & self.followed and not self._passes(op, index, array, arrays):
                 self.blocked.append((op, index))
                 shows = 0
             found |= Weights(behind, shows)

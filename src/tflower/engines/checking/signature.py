@@ -228,7 +228,8 @@ class SignatureCheck:
         count = min(want.size, output.first.size)
         change = max(10 * self.judge.tolerance, 5 * verdict.error)  # the file has followed it so far
         has_changed = differences.differing(want.ravel()[:count], output.first[:count], change).any()
-        output.has_moved |= bool(shows & VARIES or has_changed)
+        shows_most = 2 * (shows & flow.followed).bit_count() > flow.of(value).behind.bit_count() > 2
+        output.has_moved |= bool(shows & VARIES or shows_most or has_changed)
 
     def compare_inner_tensors(self, most_work: float) -> None:
         """For the weights that no output shows. Draws are taken from the file, so that what follows them compares."""

@@ -87,6 +87,7 @@ class Steering:
         self._kept = set(function.body.arguments)
         self._open: dict[Goal, Run] = {}
         self._attempts: defaultdict[Goal, float] = defaultdict(float)
+        self._margin = 1.0  # by which a comparison is made true or false
         self._read_rows: dict[Op, Array] = {}
         for op in function.walk():
             self._extend(op)
@@ -131,9 +132,10 @@ class Steering:
             if value in self._depths and array.size:
                 goals |= dict(self._goals(value, array, run))
         for goal, is_met in goals.items():
-            if is_met:
-                self._attempts[goal] = _MOST_ATTEMPTS
-            elif goal[0] in self._depths and goal[0] in run:
+            if is_met:  # a comparison still gets its last attempt, which goes close to the threshold
+                is_threshold = goal[0].definition in _COMPARISONS
+                self._attempts[goal] = max(self._attempts[goal], _MOST_ATTEMPTS - is_threshold)
+            if goal[0] in self._depths and goal[0] in run:
                 self._open[goal] = run
         self._open = {goal: run for goal, run in self._open.items() if self._attempts[goal] < _MOST_ATTEMPTS}
 
@@ -171,8 +173,9 @@ class Steering:
         first = min(self._open, key=self._attempts.__getitem__)
         run = self._open[first]
         # Goals may conflict, so a last attempt is made alone.
-        share = 0.5 * (self._attempts[first] < _MOST_ATTEMPTS - 1)
-        others = [goal for goal, base in self._open.items() if base is run and self._rng.random() < share]
+        is_last = self._attempts[first] >= _MOST_ATTEMPTS - 1
+        others = [goal for goal, base in self._open.items() if base is run and not is_last and self._rng.random() < 0.5]
+        self._margin = 0.002 if is_last else 10 ** self._rng.uniform(-2, 0.5)
         self._attempts[first] += _ROW_ATTEMPT if first[1] in self._read_rows else 1
         if self._attempts[first] >= _MOST_ATTEMPTS:
             del self._open[first]
@@ -253,7 +256,7 @@ class Steering:
             return np.asarray(own + np.linalg.lstsq(matrix[:, wanted].T.astype(float), step.T, rcond=1e-4)[0].T)
         if definition in _COMPARISONS:
             other = operands[1 - index].astype(float)
-            step = 10 ** self._rng.uniform(-2, 0.5) * (1 + np.abs(other) / 1000) if own.dtype.kind == "f" else 1
+            step = self._margin * (1 + np.abs(other) / 100) if own.dtype.kind == "f" else 1
             if side := _COMPARISONS[definition]:
                 return np.asarray(other + step * side * (2 * target - 1) * (1 - 2 * index))
             return np.asarray(other + step * (1 - target if definition is tf.Equal else target))
