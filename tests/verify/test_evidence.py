@@ -99,11 +99,12 @@ def test_a_feed_that_proves_nothing_passes_no_wrong_file(tmp_path, name, quantiz
         (lambda x: tf.Minimum(x, 5e6), lambda x: x),
         (lambda x: tf.Sigmoid(x - 1013), lambda x: tf.Sigmoid(x - 1014)),
         (lambda x: x, lambda x: x[:2]),
+        (lambda x: -x, lambda x: tf.Reshape(-x, [2, 16])),
         (lambda x: x + draws(), lambda x: x + tf.RandomUniform([1, 16], dtype=dtypes.float32)),
     ],
 )
 def test_faults_outside_plain_noise(tmp_path, right, wrong):
-    tflower.convert(tflower.Model(module_of(wrong, [None, 16])), tmp_path / "m.tflite", verify=True)
+    tflower.convert(tflower.Model(module_of(wrong, [None, 16])), tmp_path / "m.tflite")
     with pytest.raises(tflower.Mismatch):
         tflower.verify(tflower.Model(module_of(right, [None, 16])), tmp_path / "m.tflite")
 

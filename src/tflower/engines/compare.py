@@ -20,7 +20,7 @@ from tflower.ir.diagnostics import first_few
 
 __all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare", "random_values"]
 
-# Work is counted in elements that the evaluator computes, so that the trials are the same on every machine.
+# Work is counted in elements that the evaluator computes, so that the trials hardly depend on the machine.
 _CHEAP = 3e7  # up to this much is spent on trying every scale, whatever the evidence
 _FOR_GAPS = 1e8  # on weights and branches that have not shown
 _FOR_ANY_EVIDENCE = 3e9
@@ -139,6 +139,8 @@ def _notes(check: SignatureCheck) -> list[str]:
         notes.append(f"no inputs showed the effect of {first_few(weights, 3)}")
     if branches := check.untaken_branches:
         notes.append(f"no inputs reached {first_few(branches, 3)}")
+    if check.refusal is not None:
+        notes.append(f"the file refused some made-up inputs: {check.refusal}")
     if check.writes_draws:
         notes.append("the random values that it stores were not compared")
     if check.has_excused:

@@ -103,3 +103,14 @@ def other_shapes(function: Function, feed: Feed) -> Iterator[Shapes]:
             shapes[name] = tuple(size if own < 0 else own for own, size in zip(declared, sizes, strict=True))
         if shapes != first:
             yield shapes
+
+
+def square_shapes(function: Function, first: Shapes) -> Iterator[Shapes]:
+    """A dynamic dimension may have to equal a static one, so all take the size of one that meets an input."""
+    inputs = function.inputs
+    near = [each for value in inputs.values() for user in value.uses for each in user.operands]
+    for size in sorted({size for value in near for size in value.type.sizes or () if 1 < size <= 1024})[:4]:
+        yield {
+            name: tuple(size if own < 0 else own for own in value.type.sizes or (-1,) * len(first[name]))
+            for name, value in inputs.items()
+        }

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
@@ -25,6 +26,8 @@ from tflower.errors import InvalidModel, TflowerError
 from tflower.ir import Array, Function, Value
 
 _SCALE_MATTERS = (tf.Softmax, tf.LogSoftmax, tf.Sigmoid, tf.Tanh, tf.Relu6, tf.Exp, tf.ArgMax, tf.ArgMin, tf.TopKV2)
+_MOST_REFUSALS = 12
+_WORK_A_SECOND = 2e7  # at least, for composite ops, whose own work is not counted
 _GIVEN = "the given inputs"
 _LEAST_WORK, _MOST_WORK = 2e8, 4e9  # after which made-up inputs are given up, since they may never end a loop
 
@@ -60,6 +63,7 @@ class SignatureCheck:
         self.attempts = self.calls = 0
         self.work = 0.0
         self.failure: str | None = None  # why the source last refused made-up inputs
+        self.refusal: str | None = None  # why the file last did
         self.has_sampled = self._is_fed = False
         self.steering = Steering(function, np.random.default_rng(0))
         self.trials = Trials(declared, self.steering, words, budget.spreads.get(key, {}))
@@ -73,6 +77,8 @@ class SignatureCheck:
         self._evidence = evidence
         self._next_trials = iter(self.trials)
         self._outputs = {value: _Output() for value in function.body.results}
+        self._shapes: set[Hashable] = set()  # of the inputs that the file has taken
+        self._refusals: list[Hashable] = []  # and of those that it has not
         self._branches: set[Branch] = set()
         self._taken: set[Branch] = set()
         self._unsampled: list[Trial] = []
@@ -109,6 +115,8 @@ class SignatureCheck:
 
     def lack(self) -> str | None:
         """Why the trials so far prove nothing, if so."""
+        if not self.calls and self.refusal is not None:
+            return self.refusal
         if not self.calls:
             return f"the source model does not run on made-up inputs ({self.failure})"
         may_live = [output for value, output in self._outputs.items() if value.type.size != 0]
@@ -116,12 +124,18 @@ class SignatureCheck:
             return "its outputs are empty, not numbers, or too unsteady to compare on all inputs that were tried"
         for name, value in self.function.outputs.items():
             output = self._outputs[value]
-            if output.behind & VARIES and not output.has_moved and self._evidence.unseen(output.behind):
+            is_still = output.behind & VARIES and not output.has_moved and value.type.size != 0
+            if is_still and self._evidence.unseen(output.behind):
                 return f"no inputs that were tried move output {name!r}, so a file with other weights would pass too"
         return None
 
     def call(self, given: Feed | None) -> None:
         """One trial, on made-up inputs unless some are given."""
+        started, before = time.thread_time(), self.work
+        self._call(given)
+        self.work = max(self.work, before + (time.thread_time() - started) * _WORK_A_SECOND)
+
+    def _call(self, given: Feed | None) -> None:
         trial = next(self._next_trials) if given is None else Trial(given, _GIVEN)
         self.attempts += 1
         self._is_fed |= given is not None
@@ -130,7 +144,7 @@ class SignatureCheck:
         if (expected := self._source_outputs(trial, flow)) is None:
             return
         work = self._pair.reference.last_work
-        if (actual := self._file_outputs(trial)) is None:
+        if (actual := self._file_outputs(trial, flow)) is None:
             return
         names = [name for name, value in self.function.outputs.items() if value not in self.random]
         tensors = [(self.function.outputs[name], actual[name], expected[name]) for name in names]
@@ -181,21 +195,28 @@ class SignatureCheck:
             self.trials.report(run, outputs)
         return outputs
 
-    def _file_outputs(self, trial: Trial) -> dict[str, Array] | None:
+    def _file_outputs(self, trial: Trial, flow: Flow) -> dict[str, Array] | None:
+        shapes = tuple(array.shape for array in trial.feed.values())
         try:
             actual = self._pair.engine.run(self.key, trial.feed)
         except TflowerError as error:
             if trial.kind == _GIVEN:
                 raise
             if self.judge.is_regular(trial.feed):
-                if not self.calls:
+                self._refusals.append(shapes)
+                # A runtime may refuse values that the evaluator lets through, but not a shape or a branch as such.
+                is_new_shape = self._shapes and self._shapes.isdisjoint(self._refusals) and len(self._refusals) > 1
+                if is_new_shape or (self.calls and flow.taken - self._taken and len(self._refusals) > 1):
+                    fault = f"signature {self.key!r} fails where the source does not: {error}"
+                    raise self._mismatch(fault, trial) from None
+                if not self.calls and len(self._refusals) > _MOST_REFUSALS:
                     raise
-                raise self._mismatch(
-                    f"signature {self.key!r} fails where the source does not: {error}", trial
-                ) from None
+                self.refusal = str(error)
             self.failure = str(error)
+            self.trials.report_failure()
             self._restart()
             return None
+        self._shapes.add(shapes)
         if actual.keys() != self.function.outputs.keys():
             expected = list(self.function.outputs)
             raise Mismatch(f"signature {self.key!r} should give the outputs {expected}, but gives {list(actual)}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.engines import Feed
-from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, made_up, other_shapes
+from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, made_up, other_shapes, square_shapes
 from tflower.engines.checking.steering import Run, Steering
 from tflower.engines.feeds import trial_feeds
 from tflower.ir import Array, Function
@@ -45,6 +45,10 @@ class Trials:
         self._run = run
         self._filled = None if outputs is None else float(np.mean([each.size > 0 for each in outputs.values()] or 1))
 
+    def report_failure(self) -> None:
+        """The last trial failed in the converted file."""
+        self._filled = None
+
     def __iter__(self) -> Iterator[Trial]:
         if self.real is not None:
             for contrast in (0.7, 0.5, 0.3, 0.2, 0.1, 0.03):
@@ -77,7 +81,10 @@ class Trials:
     def _find_sizes(self) -> Generator[Trial, None, Feed]:
         """Returns the inputs that leave the fewest outputs empty."""
         best: tuple[float, Feed] | None = None
-        guesses = [{name: array.shape for name, array in feed.items()} for feed in trial_feeds(self._function)]
+        guesses: list[Shapes] = [
+            {name: array.shape for name, array in feed.items()} for feed in trial_feeds(self._function)
+        ]
+        guesses += [shapes for shapes in square_shapes(self._function, guesses[0]) if shapes not in guesses]
         for noise in itertools.cycle([PLAIN, *SCALES]):
             for shapes in guesses:
                 yield (trial := self._noise(shapes, noise))
