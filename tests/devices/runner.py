@@ -31,7 +31,8 @@ def run_on_lite(lite, path, calls, xnnpack):
     indices = [detail["index"] for detail in interpreter.get_input_details()]
     for inputs in calls:
         for index, array in zip(indices, inputs):  # noqa: B905
-            interpreter.resize_tensor_input(index, array.shape)
+            if array.ndim:  # the binding of ai-edge-litert 1.0 crashes on an empty shape
+                interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()
         for index, array in zip(indices, inputs):  # noqa: B905
             if array.size:

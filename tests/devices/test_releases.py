@@ -10,9 +10,11 @@ from tests.devices import layers
 from tests.devices.releases import Case
 from tests.devices.running import model_of
 from tests.devices.runtime import Runtime, release
-from tests.tflite.files import NAMES, File
-from tflower.dialects import tf
-from tflower.ir import const, dtypes
+from tests.programs import module_of
+from tests.tflite.files import NAMES, File, written
+from tflower.dialects import tf, tfl
+from tflower.ir import Type, const, dtypes
+from tflower.ir.dtypes import QuantizedType
 from tflower.targets.tflite import buffers
 
 # The first releases that run each rightly and from which all do, and the code that only those load.
@@ -29,6 +31,7 @@ FLOORS = [
     ("conv", "int8-only-int16", "2.22.0", "2.1.3", ("quantize", 5)),
     ("div", "int16x8", "2.9.0", "1.0.0", ("cast", 4)),
     ("gelu", "int16x8", "2.20.0", "1.3.0", ("dynamic_update_slice", 4)),
+    ("log softmax", "int8-only", "2.6.0", "1.0.0", ("mul", 5)),
     ("sum", "int16x8", "2.20.0", "1.3.0", ("dynamic_update_slice", 4)),
 ]
 CLOSE = 0.04
@@ -71,7 +74,9 @@ def test_earlier_releases_are_kept_out(name, mode, tflite, litert, guard, today,
     assert case.error(today, xnnpack=False) < 1.5 * case.error(today) < 1.5 * layers.BUDGET
 
 
-@pytest.mark.parametrize(("name", "mode"), [row[:2] for row in FLOORS] + [("dense on any length", "int16x8-only")])
+@pytest.mark.parametrize(
+    ("name", "mode"), [row[:2] for row in FLOORS if row[1] != "int8-only"] + [("dense on any length", "int16x8-only")]
+)
 def test_an_earlier_release_gets_another_form_that_is_as_small(name, mode, today, tmp_path):
     usual = layers.convert(name, mode, tmp_path / "usual.tflite").size
     file = file_of(case := Case(name, mode, tmp_path, min_runtime="2.9"))
@@ -179,3 +184,10 @@ def test_a_dilated_transposed_convolution_keeps_its_filter_constant(padding, tmp
     wanted = tape.gradient(convolved, image, tensorflow.constant(x))
     np.testing.assert_allclose(file.run(x)[0], wanted, atol=1e-5)
     assert set(file.operators()) <= {"pad", "conv_2d"}
+
+
+@pytest.mark.parametrize(("scale", "first"), [(0.5, "2.14.0"), (1.0, "1.15.0")])
+def test_early_releases_sum_int8_rightly_only_to_another_scale(scale, first, tmp_path):
+    given, summed = QuantizedType(dtypes.int8, 0.5, 3), Type(QuantizedType(dtypes.int8, scale, 3), [2])
+    module = module_of(lambda x: tfl.sum(x, [1], types=[summed]), [2, 4], dtype=given)
+    assert named(written(module, tmp_path)) == first

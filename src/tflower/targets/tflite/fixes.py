@@ -36,13 +36,15 @@ def _floor(tflite: int, litert: tuple[int, ...], guard: OpDef[Any], version: int
 
 
 # The guards are operators that TFLite Micro and the compilers for NPUs know, for tools that list a file's codes.
+_2_6 = _floor(6, (1, 0, 0), tfl.mul, 5)
 _2_9 = _floor(9, (1, 0, 0), tfl.cast, 4)
 _2_11 = _floor(11, (1, 0, 0), tfl.mul, 6)
+_2_14 = _floor(14, (1, 0, 0), tfl.concatenation, 4)
 _2_19 = _floor(19, (1, 1, 0), tfl.cast, 7)
 _2_20_EARLY = _floor(20, (1, 3, 0), tfl.dynamic_update_slice, 4)
 _2_20 = _floor(20, (2, 0, 2), tfl.pad, 5)
 _2_22 = _floor(22, (2, 1, 3), tfl.quantize, 5)
-EXTERNAL_BUFFERS = _floor(14, (1, 0, 0), tfl.concatenation, 4)
+EXTERNAL_BUFFERS = _2_14
 
 READS_BIAS_LIKE_FILTER = (tfl.conv_2d, tfl.depthwise_conv_2d)  # in some releases of XNNPACK
 
@@ -80,8 +82,9 @@ def widens_bytes(op: Op) -> bool:
     return _takes(op, "int8", "uint8") and stored_name(op.result.dtype) == "int16"
 
 
-def _rescales_int16(op: Op) -> bool:
-    return _takes(op, "int16") and op.operands[0].dtype != op.result.dtype
+def _keeps_scale(op: Op) -> bool:
+    """Early releases then add the levels as they are, zero points and all."""
+    return count_scales(op.result) > 0 and op.operands[0].dtype == op.result.dtype
 
 
 # For each operator, the latest first.
@@ -100,7 +103,11 @@ _FIXES: dict[OpDef[Any], list[Fix]] = {
     ],
     tfl.gather: [Fix("of float16", _2_20_EARLY, lambda op: op.operands[0].dtype is dtypes.float16)],
     tfl.gelu: [Fix("of int16", _2_20_EARLY, lambda op: _takes(op, "int16"))],
-    tfl.sum: [Fix("of int16 to another scale", _2_20_EARLY, _rescales_int16)],
+    tfl.log_softmax: [Fix("of int8", _2_6, lambda op: _takes(op, "int8"))],
+    tfl.sum: [
+        Fix("of int16", _2_20_EARLY, lambda op: _takes(op, "int16") and count_scales(op.result)),
+        Fix("of int8 that keeps its scale", _2_14, _keeps_scale),
+    ],
 }
 
 
