@@ -58,7 +58,7 @@ def find(fill):
         (lambda: tf.Substr(const(b"a"), 2, 1), "outside the string"),
         (lambda: tf.UnicodeDecode(const(b"\xff"), input_encoding="UTF-8", errors="strict"), "not valid UTF-8"),
         (lambda: tf.ScatterNd([[-1]], [1.0], [3]), "outside the shape"),
-        (lambda: tf.TensorScatterUpdate([1.0, 2.0], [[0], [2]], [3.0, 4.0]), "not below 2"),
+        (lambda: tf.TensorScatterUpdate([1.0, 2.0], [[0], [2]], [3.0, 4.0]), r"2 is outside \[0, 2\)"),
         (lambda: find(lambda table: None), "before it is initialized"),
         (lambda: find(lambda table: tf.InitializeTableV2(table, [b"a", b"a"], np.arange(2))), "two values"),
     ],

@@ -181,7 +181,7 @@ ROWS = {
         onnx="gather gather_nd -gather_whole",
         stablehlo="gather gather_nd -gather_whole",
     ),
-    "indices from data": Row(lambda x: tf.gather(MATRIX, x % 3), WHOLE, stablehlo="assert_bounds"),
+    "indices from data": Row(lambda x: tf.gather(MATRIX, x % 6 // 2), WHOLE, stablehlo="assert_bounds"),
     "no coordinates": Row(lambda x: tf.gather_nd(x, np.zeros((2, 0), "i")), MATRIX, "gather_whole", "gather_whole"),
     "scatters": Row(
         lambda x: [

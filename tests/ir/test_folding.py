@@ -32,8 +32,9 @@ def test_folding_weights_does_not_read_them(tmp_path):
     ("damage", "message"), [(lambda b: b[:-1], "truncated"), (lambda b: b[:-1] + b"!", "checksum")]
 )
 def test_damaged_weights_are_named(tmp_path, damage, message):
-    tensor = stored(tmp_path, np.ones(100, "float32"))
+    whole = stored(tmp_path, np.ones(100, "float32"))
     (tmp_path / "weights").write_bytes(damage((tmp_path / "weights").read_bytes()))
+    tensor = FileTensor(whole.dtype, whole.shape, whole.path, whole.offset, whole.name, whole.crc32c)
     with pytest.raises(InvalidModel, match=f"(?=.*{message}).*'kernel'"):
         tensor.array()
 

@@ -39,5 +39,5 @@ def test_matches_tensorflow(opt, tmp_path, seed, pipeline):
         results = tflower.run(tmp_path / "model.mlir", program.feed).values()
     for found, expected in zip(results, program.expected.values(), strict=True):
         assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-        tolerance = 0 if expected.dtype.kind in "iub" else program.tolerance
+        tolerance = 0 if expected.dtype.kind in "iub" else program.calls[0].tolerance
         np.testing.assert_allclose(found.astype(complex), expected.astype(complex), 0, tolerance)

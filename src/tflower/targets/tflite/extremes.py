@@ -24,7 +24,7 @@ _HUGE = 1e20
 _SATURATED = 128  # a power of two whose sigmoid is 1, and that of its negative 0
 _TAMING = LAYERS | {tf.Sigmoid, tf.Tanh, tf.Softmax, tf.Standardize, tf.Relu6, tf.Sin, tf.Cos}
 _ARITHMETIC = (tf.AddV2, tf.Sub, tf.Mul, tf.RealDiv)
-_WITH_LOGARITHMS = (tf.Acosh, tf.Asinh, tf.Atanh, tf.Digamma, tf.Xlogy, tf.Xlog1py)
+_WITH_LOGARITHMS = ("Acosh", "Asinh", "Atanh", "Digamma", "Xlogy", "Xlog1py")  # by name, so that none need load
 _FILTERS = (tf.Where, tf.Unique, tf.DynamicPartition, tf.NonMaxSuppressionV3)
 
 
@@ -50,7 +50,8 @@ def _among(ops: Sequence[Op], *definitions: OpDef[Any]) -> list[Op]:
 
 
 def _mend_nans(module: Module) -> None:
-    for op in _mattering(module, *_WITH_LOGARITHMS):
+    with_logarithms = {op.definition for op in module.walk() if op.definition.short_name in _WITH_LOGARITHMS}
+    for op in _mattering(module, *with_logarithms):
         expand(op)
     nans.replace(_mattering(module, *_NAN_REMEDIES), lambda op: _NAN_REMEDIES[op.definition](op))
 
