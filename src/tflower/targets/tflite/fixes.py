@@ -73,8 +73,9 @@ def _is_hybrid_on_any_batch(op: Op) -> bool:
 
 def _is_half_filter_with_wide_bias(op: Op) -> bool:
     return _takes(op, "float16") and any(
-        user.definition in READS_BIAS_LIKE_FILTER and user.operands[2].definition is not tfl.dequantize
+        user.operands[1] is op.result and user.operands[2].definition is not tfl.dequantize
         for user in op.result.uses
+        if user.definition in READS_BIAS_LIKE_FILTER
     )
 
 
