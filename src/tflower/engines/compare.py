@@ -43,7 +43,7 @@ def compare(
     source: Module, keys: list[str], start: Callable[[], Engine], feeds: Mapping[str, Feed], budget: Budget
 ) -> Verified:
     """Raise `Mismatch` or `NoEvidence` unless the engine that `start` opens computes the signatures `keys`."""
-    pair, declared = Pair(source, start, budget.ranges), source.signatures
+    pair, declared = Pair(source, start), source.signatures
     evidence = Evidence(least_gain=0.02 if budget.max_error is None else min(0.3, 0.02 + 3 * budget.max_error))
     words = _words(source, pair)
     checks = [SignatureCheck(pair, evidence, key, declared[key], budget, words) for key in keys]

@@ -56,8 +56,8 @@ def by_elements(got: Array, want: Array, tolerance: float, variants: Iterable[Ar
             continue
         spread = np.maximum(spread, _distance(variant, want))
         # A near-tie moves whole rows, and the file may not have met the very ties that a variant did.
-        jumped = defined & (spread > (0 if is_exact(want) else 0.1 * _scale(_wide(want))))
-        if np.sum(wrong & (_distance(got, want) > _MARGIN * spread)) <= jumped.sum() // 4:
+        jumped = spread > (0 if is_exact(want) else 0.1 * np.where(np.isfinite(got), _scale(_wide(want)), np.abs(want)))
+        if np.sum(wrong & ~jumped & (_distance(got, want) > _MARGIN * spread)) <= np.sum(jumped & defined) // 4:
             error = wrong.mean() if is_exact(want) else _largest_error(got[~wrong], want[~wrong])
             return Verdict(None, float(error), bool(np.sum(wrong & defined) < _MOST_EXCUSED * defined.sum()), True)
     return Verdict(fault or _first_wrong(got, want, wrong))

@@ -13,7 +13,14 @@ from tflower.engines import Engine, Feed
 from tflower.engines.checking import differences
 from tflower.engines.checking.differences import Verdict
 from tflower.engines.checking.noise import Spread
-from tflower.engines.checking.reference import Hook, Ranges, Reference, rounded_otherwise, with_other_weights
+from tflower.engines.checking.reference import (
+    Hook,
+    Ranges,
+    Reference,
+    kept_within,
+    rounded_otherwise,
+    with_other_weights,
+)
 from tflower.errors import TflowerError
 from tflower.ir import Array, Function, Module, Value, dtypes
 from tflower.ir.dtypes import QuantizedType
@@ -22,7 +29,7 @@ _TOLERANCES = {dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
 _FLOAT32_TOLERANCE = 1e-3
 _QUANTIZED_ERROR = 0.1  # integer kernels round in their own ways, which the evaluator does not copy
 _SLACK = 3  # times the budget, for inputs that it was not meant for
-_PLAINLY_WRONG = 0.6  # for an inner tensor, which has no budget; unrelated weights give 1 or more
+_PLAINLY_WRONG = 0.6  # for inner tensors, and further noise in a calibrated file; unrelated weights give 1 or more
 _STEPS = (tf.Floor, tf.Ceil, tf.Round, tf.Rint, tf.Sign, tf.FloorDiv, tf.FloorMod)
 
 
@@ -39,8 +46,8 @@ class Budget(NamedTuple):
 class Pair:
     """The source and the file, in the same state. `history` has the calls that led there."""
 
-    def __init__(self, source: Module, start: Callable[[], Engine], ranges: Ranges) -> None:
-        self.reference = Reference(source, ranges)
+    def __init__(self, source: Module, start: Callable[[], Engine]) -> None:
+        self.reference = Reference(source)
         self.engine = start()
         self.history: list[tuple[str, Feed]] = []
         self._start = start
@@ -69,6 +76,8 @@ class Judge:
         ops = declared.walk()
         is_quantized = any(isinstance(value.dtype, QuantizedType) for op in ops for value in op.operands)
         self.max_error = _QUANTIZED_ERROR if is_quantized and budget.max_error is None else budget.max_error
+        self._is_copy = budget.max_error is None  # if quantized, then as its source is
+        self._ranges = budget.ranges.get(key, {})
         self._grain = min(budget.grain, self.max_error or 0)
         # An output is only as exact as the narrowest floats that the source computes in.
         in_use = {result.dtype for op in ops for result in op.results} & _TOLERANCES.keys()
@@ -95,6 +104,9 @@ class Judge:
         rng, values = np.random.default_rng(0), {value for value, _, _ in tensors}
         rounded = self._reruns(feed, values, pinned, rounded_otherwise(rng, self._grain, not is_given))
         unrelated = self._reruns(feed, values, pinned, with_other_weights(rng))
+        clipped = self._reruns(
+            feed, values, pinned, kept_within(self._ranges, self._pair.reference.signatures[self._key])
+        )
         for value, got, want in tensors:
             if got.dtype == want.dtype:
                 got, want = self._real(value, got), self._real(value, want)
@@ -103,10 +115,16 @@ class Judge:
                 yield differences.by_elements(got, want, self.tolerance, variants)
                 continue
             is_exact, most = differences.is_exact(want), _SLACK * self.max_error
-            most = most if value in self._outputs else max(most, _PLAINLY_WRONG)
-            limit = self.max_error if is_strict(value) else most
+            if value not in self._outputs or (self._ranges and not self._is_copy and not is_strict(value)):
+                most = max(most, _PLAINLY_WRONG)
+            limit = self.max_error if is_strict(value) or (self._is_copy and value in self._outputs) else most
             excuses = () if is_given and is_strict(value) and not is_exact else variants
-            yield differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)
+            verdict = differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)
+            if (verdict.fault or not verdict.evidence) and self._ranges and not (is_given and is_strict(value)):
+                for inside in clipped(value, 1):
+                    second = differences.by_budget(got, inside, limit, most, unrelated(value, 1 + is_exact), ())
+                    verdict = verdict if second.fault else second
+            yield verdict
 
     def fault(self, got: Array, want: Array) -> str | None:
         """Without excuses."""

@@ -28,16 +28,11 @@ _BOUNDED = (tf.Sigmoid, tf.Tanh, tf.Erf)  # kernels approximate these to an abso
 
 
 class Reference(NumpyEngine):
-    """`work` is the cost of all runs, in elements, and `last_work` the part of the last that its inputs decided.
+    """`work` is the cost of all runs, in elements, and `last_work` the part of the last that its inputs decided."""
 
-    While it `clips`, tensors keep to their `ranges` as a calibrated file's do, which noise may well leave.
-    """
-
-    def __init__(self, module: Module, ranges: Ranges) -> None:
+    def __init__(self, module: Module) -> None:
         super().__init__(_with_quick_draws(module))
         self.work = self.last_work = 0
-        self.clips = False
-        self._ranges = ranges
         self._initial = self.state()
         ops = [op for function in self.signatures.values() for op in function.walk()]
         self._slow_draws = {op for op in ops if op.definition.body is not None and draws(op)}
@@ -51,15 +46,6 @@ class Reference(NumpyEngine):
 
     def call(self, key: str, feed: Feed, hook: Hook, most_work: float = math.inf) -> dict[str, Array]:
         function, self.last_work = self.signatures[key], 0
-        ranges = self._ranges.get(key, {}) if self.clips else {}
-        ends = {value: name for name, value in (function.inputs | function.outputs).items()}
-
-        def clipped(value: Value, array: Any) -> Any:
-            if value.dtype.is_float and (limits := ranges.get(ends.get(value, "")) or ranges.get(value.name or "")):
-                inside = np.asarray(np.clip(array, *limits))
-                # A range that holds next to nothing is a fault, and not to be copied.
-                return inside if np.sum(inside != array) < 0.9 * array.size else array
-            return array
 
         def counted(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
             cost = (_OP_COST + getattr(array, "size", 0)) * (_DRAW_COST if value.op in self._slow_draws else 1)
@@ -69,10 +55,10 @@ class Reference(NumpyEngine):
                 self.last_work += cost
             if self.last_work + _asked_for(value, array) > most_work:
                 raise TflowerError("it takes too long")
-            return hook(value, clipped(value, array), arrays)
+            return hook(value, array, arrays)
 
         with np.errstate(all="ignore"):
-            inputs = [hook(value, clipped(value, feed[name]), {}) for name, value in function.inputs.items()]
+            inputs = [hook(value, feed[name], {}) for name, value in function.inputs.items()]
         results = _Hooked(self._resources, counted).run(function.body, inputs)
         return dict(zip(function.outputs, results, strict=True))
 
@@ -150,6 +136,7 @@ def rounded_otherwise(rng: np.random.Generator, grain: float, with_undefined: bo
             error = error + root_mean_square(array) * max(ulp / 6, 2 * grain)
         varied = np.where(np.abs(array) < 1e-37, 0, array) + noise * error
         if with_undefined:
+            varied = np.where(np.abs(array) > 3.4e38, np.nan, varied) if array.itemsize == 8 else varied  # if narrowed
             huge = 6e4 if array.itemsize == 2 else 1e38
             varied = np.where(np.isnan(array), noise, np.where(np.isinf(array), np.sign(array) * huge, varied))
         return np.asarray(varied, array.dtype)
@@ -164,6 +151,21 @@ def with_other_weights(rng: np.random.Generator) -> Hook:
         if not (value.dtype.is_float and is_product(value.op)):
             return array
         return np.asarray((rng.random(array.shape, np.float32) - 0.5) * 8 * root_mean_square(array), array.dtype)
+
+    return hook
+
+
+def kept_within(ranges: Mapping[str, tuple[float, float]], function: Function) -> Hook:
+    """Clips tensors to the ranges of a calibrated file, which noise may well leave."""
+    ends = {value: name for name, value in (function.inputs | function.outputs).items()}
+
+    def hook(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+        limits = ranges.get(ends.get(value, "")) or ranges.get(value.name or "")
+        if limits is None or not value.dtype.is_float:
+            return array
+        inside = np.asarray(np.clip(array, *limits))
+        # A range that holds next to nothing is a fault, and not to be copied.
+        return inside if np.sum(inside != array) < 0.9 * array.size else array
 
     return hook
 

@@ -139,7 +139,6 @@ class SignatureCheck:
         trial = next(self._next_trials) if given is None else Trial(given, _GIVEN)
         self.attempts += 1
         self._is_fed |= given is not None
-        self._pair.reference.clips = given is None
         flow = Flow(self._evidence, self.function, not all(each.has_moved for each in self._outputs.values()))
         if (expected := self._source_outputs(trial, flow)) is None:
             return
@@ -254,7 +253,7 @@ class SignatureCheck:
 
     def compare_inner_tensors(self, most_work: float) -> None:
         """For the weights that no output shows. Draws are taken from the file, so that what follows them compares."""
-        limit, self._pair.reference.clips = self._pair.reference.work + most_work, True
+        limit = self._pair.reference.work + most_work
         untraced, self._untraced = sorted(self._untraced, key=lambda each: each[0] // _LEAST_WORK), []
         for count, (_, inside, trial) in enumerate(untraced):
             wanted = self._evidence.unseen(inside & self._behind_outputs) or (self.random and count < 3)
