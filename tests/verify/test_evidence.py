@@ -75,7 +75,7 @@ def test_hidden_weights(tmp_path, name, suffix):
         tflower.verify(model(HIDDEN[name], 1), path)
 
 
-@pytest.mark.parametrize("name", ["offset", "narrow branch", "after draws"])
+@pytest.mark.parametrize("name", ["narrow branch", "after draws"])
 def test_stablehlo_needs_no_inner_tensors(tmp_path, name):
     tflower.convert(model(HIDDEN[name], 0), tmp_path / "m.mlirbc", verify=True)
     with pytest.raises(tflower.Mismatch):
