@@ -72,6 +72,7 @@ ROWS = {
     "constant_open_slice": Row(lambda x, i: tf.slice(x[:, :i], [0, 2, 0], [-1, -1, -1]), [3, 1, 0]),
     "constant_mirror_pad": Row(lambda x, i: tf.pad(x[:, :i], [[0, 0], [2, 0], [0, 0]], "REFLECT"), [3, 2, 1]),
     "constant_symmetric_pad": Row(lambda x, i: tf.pad(x[:, :i], [[0, 0], [0, 2], [0, 0]], "SYMMETRIC"), [2, 1, 3]),
+    "inner_size": Row(lambda x, i: x[0, :2, :i] @ np.ones((2, 3), "float32"), [2, 4, 3]),
     "constant_top_k": Row(lambda x, i: tf.math.top_k(x[:, :, :i], 2)[0], [3, 1]),
     "slice_begin": Row(lambda x, i: tf.slice(x, [0, i, 0], [2, 2, 4]), [1, 2, 0, -1, 4, 2**31 - 1]),
     "slice_begin_int64": Row(lambda x, i: tf.slice(x, [0, i, 0], np.int64([2, 2, 4])), [1, 2, WRAPS], "int64"),

@@ -3,6 +3,8 @@
 Its graph then gives those of more calls: with other values, with other shapes, and with an index out of range.
 """
 
+import re
+
 import numpy as np
 import tensorflow as tf
 
@@ -15,6 +17,8 @@ _RARE_DTYPES = [tf.int16, tf.uint16, tf.uint32, tf.uint64, tf.float16, tf.bfloat
 _DTYPES = [tf.float32] * 36 + [tf.int32] * 9 + [tf.int64, tf.bool, tf.uint8, tf.int8, tf.float64] * 3 + _RARE_DTYPES
 _TOLERANCES = {tf.float16: 1e-2, tf.bfloat16: 1e-1}  # of the largest value; 1e-4 for the others
 _LARGEST = 256
+# Other errors are for shapes that do not fit each other, which a converted model need not notice.
+_OUT_OF_RANGE = re.compile(r"out of (bounds|range)|is not in|not index|Expected (begin|size)|outside the|in a list")
 
 
 def kind_of(dtype):
@@ -151,17 +155,18 @@ class Draft:
 
     def other_calls(self, session, built, names, outputs):
         def run(values):
+            """The value of every tensor, or an error's message."""
             try:
                 feed = {built[position]: value for position, value in values.items()}
                 return list(map(np.asarray, session.run(list(built.values()), feed)))
-            except tf.errors.OpError:
-                return None
+            except tf.errors.OpError as error:
+                return error.message
 
         def valid_call(resizes):
             for _ in range(4):
                 sizes = {size: self.number(1, 7) for size in range(1, 7) if resizes and self.rng.random() < 0.7}
                 arrays = run({position: self.other_input(position, sizes) for position in names})
-                if arrays is not None and self.is_comparable(arrays):
+                if isinstance(arrays, list) and self.is_comparable(arrays):
                     return [self.call(arrays, names, outputs)]
             return []
 
@@ -172,7 +177,8 @@ class Draft:
                 bad = call.feed[names[position]].copy()
                 bad.flat[self.number(0, bad.size)] = self.pick(-1, -1, -2, -7, bad.max() + 1, bad.max() + 2, 7, 40)
                 feed = call.feed | {names[position]: bad}
-                if run({each: feed[name] for each, name in names.items()}) is None:
+                failure = run({each: feed[name] for each, name in names.items()})
+                if isinstance(failure, str) and _OUT_OF_RANGE.search(failure):
                     yield call._replace(feed=feed, is_invalid=True)
         yield from valid_call(resizes=True)
 

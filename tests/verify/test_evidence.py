@@ -189,3 +189,13 @@ def test_the_figure_for_integers_is_the_share_that_differs(tmp_path):
     tflower.convert(source, path, quantize="dynamic")
     share = np.mean(tflower.run(path, feed, engine="litert")["out0"] != tflower.run(source, feed)["out0"])
     assert tflower.verify(source, path, feed)["main"] == pytest.approx(share) != 0
+
+
+def test_an_integer_source_is_held_to_its_own_integers(tmp_path):
+    samples = [{"in0": np.random.default_rng(seed).normal(0, 1, (1, 16))} for seed in range(16)]
+    for name, bias in (("mine", 0.0), ("other", 0.6)):
+        biased = model(lambda x, w, bias=bias: dense(x, w) + np.float32([bias] + [0.1] * 15), 0)
+        tflower.convert(biased, tmp_path / f"{name}.tflite", quantize="int8", integer_only=True, calibration=samples)
+        tflower.convert(tmp_path / f"{name}.tflite", tmp_path / f"{name}.again.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch, match="steps from the source's"):
+        tflower.verify(tmp_path / "mine.tflite", tmp_path / "other.again.tflite")

@@ -8,7 +8,8 @@ from typing import Any, Unpack
 
 from tflower import engines, pipeline
 from tflower.api.model import Model, Reading, as_model, load, read_options
-from tflower.dialects import tf
+from tflower.dialects import tf, tfl
+from tflower.engines.checking.integer_source import BesideSource, is_integer_only
 from tflower.engines.compare import Budget, Mismatch, NoEvidence, Verified, compare
 from tflower.engines.feeds import FeedLike, checked_feed, read_feed
 from tflower.errors import InvalidModel, UsageError
@@ -92,22 +93,38 @@ def check_file(source: Model, path: str, target: str, feed: FeedLike | None, max
         arrays = read_feed(feed)
         fitting = [signature for signature in source.signatures.values() if signature.inputs.keys() == arrays.keys()]
         feeds = {each.key: checked_feed(each.inputs, arrays) for each in fitting or source.signatures.values()}
-    record = records.read(path) if target == "tflite" else None
+    has_exact_source = target == "tflite" and max_error is None and _is_integer_file(source)
+    record = records.read(path) if target == "tflite" and not has_exact_source else None
     if record is None and target == "tflite" and max_error is not None:  # another tool may have quantized it
         record = records.Record("unknown", max_error, records.interface(load(path).module), {})
     budget = Budget(max_error) if record is None else record.budget(path, max_error)
 
+    faults: list[str] = []
+
     def start() -> engines.Engine:
-        return engines.opened(pipeline.RUNTIMES[target], path) if record is None else record.engine(path, source.module)
+        if record is not None:
+            return record.engine(path, source.module)
+        engine = engines.opened(pipeline.RUNTIMES[target], path)
+        return BesideSource(engine, source.path, faults) if has_exact_source else engine
 
     started = [start()]
     keys = [key for key in source.signatures if key in (started[0].signatures or [key])]
     if not keys:
         raise Mismatch(f"{path} has none of the model's signatures: {', '.join(map(repr, source.signatures))}")
     try:
-        return compare(source.module, keys, lambda: started.pop() if started else start(), feeds, budget)
+        verified = compare(source.module, keys, lambda: started.pop() if started else start(), feeds, budget)
     except NoEvidence:
         if not any(map(tf.is_assertion, source.module.walk())):
             raise
-    drop_assertions(unchecked := source.module.copy())  # as the file has, so that made-up inputs get through
-    return compare(unchecked, keys, start, feeds, budget)
+        drop_assertions(unchecked := source.module.copy())  # as the file has, so that made-up inputs get through
+        verified = compare(unchecked, keys, start, feeds, budget)
+    if faults:
+        raise Mismatch(f"the converted model differs from its source\n  {faults[0]}")
+    return verified
+
+
+def _is_integer_file(source: Model) -> bool:
+    if tfl.FROM_FILE not in source.module.attributes or not os.path.isfile(source.path):
+        return False
+    is_plain_file = detect(source.path) == ("tflite", source.path)
+    return is_plain_file and all(map(is_integer_only, source.module.signatures.values()))

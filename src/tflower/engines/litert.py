@@ -32,8 +32,8 @@ _MOST_READ_BYTES = 1 << 20
 _MOST_ERROR_TEXT = 1 << 16  # characters, before an interpreter is replaced to be rid of them
 
 
-def open_file(path: str, threads: int = 1, stoppable: bool = False) -> LiteRtEngine:
-    return LiteRtEngine(path, threads, stoppable=stoppable)
+def open_file(path: str, threads: int = 1, fast_kernels: bool = True, stoppable: bool = False) -> LiteRtEngine:
+    return LiteRtEngine(path, threads, fast_kernels, stoppable)
 
 
 class LiteRtEngine:

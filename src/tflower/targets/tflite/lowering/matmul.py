@@ -35,7 +35,9 @@ def matmul(x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value:
     is_one_matrix = y.tensor is not None and set(y.shape[:-2]) <= {1}
     if is_one_matrix and y.rank <= max(rank_of(x), 2) <= XNNPACK_RANK and not (adj_x and x.type.shape is None):
         matrix = y if y.rank == 2 else tf.Reshape(y, y.shape[-2:])
-        return as_fully_connected(x, matrix, adj_x, adj_y, keep_num_dims=rank_of(x) != 2)
+        # Without `keep_num_dims`, the kernel regroups rows of the wrong length instead of failing.
+        is_plain = rank_of(x) == 2 and isinstance(x.shape[0 if adj_x else 1], int)
+        return as_fully_connected(x, matrix, adj_x, adj_y, keep_num_dims=not is_plain)
     if rank_of(x, y) <= _RANK:
         return tfl.batch_matmul(x, y, adj_x=adj_x, adj_y=adj_y)
     batch = sizes(x if x.shape[:-2] == op.result.shape[:-2] else x[..., :1, :1] + y[..., :1, :1])[:-2]
