@@ -61,6 +61,8 @@ ROWS = {
     "subscript_of_unit_axis": Row(lambda x, i: tf.reduce_sum(x, 0, keepdims=True)[i], [0, 1, -1, -2]),
     "subscript_with_ellipsis": Row(lambda x, i: x[..., i, None, i:], ONE),
     "subscript_of_high_rank": Row(lambda x, i: x[None, None, None][:, :, :, :, i], ONE),
+    "two_subscripts": Row(lambda x, i: x[i - 1, i], [1, 2, 3, -2, -1]),
+    "subscript_and_range": Row(lambda x, i: x[1:, i], ONE),
     "subscript_of_shape": Row(lambda x, i: tf.shape(x)[i], ONE),
     "constant_subscript": Row(lambda x, i: x[:, :i][:, 1], [2, 1, 0, 3]),
     "constant_subscript_from_end": Row(lambda x, i: x[:, :i][:, -2] @ tf.ones((4, 4)), [2, 1, 0, 3]),
@@ -82,6 +84,8 @@ ROWS = {
     "split": Row(lambda x, i: tf.split(x, i, 1, 2), [[1, 2], [2, 2], [1, 1], [-1, 2], [4, -1], [-2, 5]]),
     "pad": Row(lambda x, i: tf.pad(x, [[0, 0], [i, 0], [0, 0]]), [1, -1, 2]),
     "mirror_pad": Row(lambda x, i: tf.pad(x, [[0, 0], [i, 0], [0, 0]], "REFLECT"), [1, 3, -1, 2]),
+    "pad_to_length": Row(lambda x, i: tf.pad(x[:, :i], [[0, 0], [2 - tf.shape(x[:, :i])[1], 0], [0, 0]]), [1, 3, 2]),
+    "slice_to_length": Row(lambda x, i: tf.slice(x, [0, 0, 0], [2, tf.shape(x[:, :i])[1] - 3, 4]), [2, 1]),
     "tile": Row(lambda x, i: tf.tile(x, [1, i, 1]), [2, -1, 1]),
     "roll": Row(lambda x, i: tf.roll(x, i, 1), [1, -4, WRAPS + 1], "int64"),
     "top_k": Row(lambda x, i: tf.math.top_k(x, i)[0], [2, 5, -1, 4]),
@@ -90,6 +94,8 @@ ROWS = {
     "gather_int64": Row(lambda x, i: tf.gather(x, i, axis=1), WIDE_IDS, "int64"),
     "gather_one": Row(lambda x, i: tf.gather(x, i, axis=1), ONE),
     "gather_shifted": Row(lambda x, i: tf.gather(x, tf.argmin(x[0, 0], output_type=tf.int32) + i, axis=1), ONE[:4]),
+    "gather_narrowed": Row(
+        lambda x, i: tf.gather(x, tf.minimum(tf.cast(tf.maximum(i, 0), tf.int32), 1)), [1, WRAPS - 1], "int64"),
     "gather_in_batches": Row(lambda x, i: tf.gather(x, i, axis=1, batch_dims=1), IDS),
     "gather_elements": Row(lambda x, i: tf.gather(x[..., 0], i[:, None], axis=1, batch_dims=1), WIDE_IDS, "int64"),
     "gather_nd": Row(tf.gather_nd, WIDE_POINTS, "int64"),
@@ -104,12 +110,14 @@ ROWS = {
     "scatter_max": Row(lambda x, i: tf.tensor_scatter_nd_max(x, i, x[:, 0] * 9), POINTS),
     "slice_update": Row(lambda x, i: raw.TensorStridedSliceUpdate(
         input=x[0], begin=[i], end=[i + 1], strides=[1], value=-x[0, 0], shrink_axis_mask=1), ONE[:5]),
+    "range_update": Row(lambda x, i: raw.TensorStridedSliceUpdate(
+        input=x[0], begin=[i], end=[i + 2], strides=[1], value=-x[0, :2]), [1, 2, 0]),
     "slice_gradient": Row(lambda x, i: raw.StridedSliceGrad(
         shape=[3, 4], begin=[i], end=[i + 1], strides=[1], dy=x[0, 0], shrink_axis_mask=1), ONE[:5]),
     "segment_sum": Row(lambda x, i: tf.math.unsorted_segment_sum(x, i, 3), WIDE_IDS, "int64"),
     "segment_max": Row(lambda x, i: tf.math.unsorted_segment_max(x, i, 3), IDS),
     "segment_product": Row(lambda x, i: tf.math.unsorted_segment_prod(tf.cast(x, tf.int64), i, 3), IDS),
-    "sorted_segments": Row(tf.math.segment_mean, [[0, 2], [-1, 0], [0, 0]]),
+    "sorted_segments": Row(tf.math.segment_mean, [[0, 2], [-1, 0], [1, 0], [0, 0]]),
     "counted_segments": Row(lambda x, i: tf.sparse.segment_sum(x[0], [0, 1], i, num_segments=3), IDS[:4]),
     "partition": Row(lambda x, i: tf.dynamic_partition(x, i, 3)[0], IDS),
     "stitch": Row(lambda x, i: tf.dynamic_stitch([i], [x]), [[1, 0], [-1, 0]]),

@@ -120,3 +120,8 @@ def test_a_check_alone_does_not_make_a_graph_need_more(needs, tmp_path):
     assert signature(x=3)["y"] == 6
     with pytest.raises(tflower.TflowerError, match="assertion failed"):
         signature(x=-3)
+
+
+def test_xla_ignores_a_check(tmp_path):
+    source = saved(tf.function(positive, jit_compile=True), tmp_path)
+    assert_matches(tflower.run(tmp_path, {"x": -GOOD})["y"], source(x=-GOOD)["y"])

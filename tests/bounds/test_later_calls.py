@@ -1,5 +1,6 @@
 """A call leaves nothing behind that the next one sees: no shape, and no variable if it failed."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -86,3 +87,41 @@ def test_a_variable_keeps_its_value_through_a_bad_index(place, tmp_path):
             with pytest.raises(tflower.TflowerError):
                 run(bad)
     assert run(0).tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("engine", ["numpy", "litert", "onnxruntime"])
+def test_a_file_that_is_read_back_still_checks_a_constant_index(engine, tmp_path):
+    saved(lambda x: x[:, 3] + x[:, -3], tmp_path, x=([None, None], tf.float32))
+    tflower.convert(tmp_path, tmp_path / "m.tflite")
+    run = tflower.load(tmp_path / "m.tflite", engine=engine).signature()
+    assert run(x=X[0])["y"].tolist() == [6, 14, 22]
+    with pytest.raises(tflower.TflowerError):
+        run(x=X[0, :, :3])
+
+
+def test_training_stops_on_a_label_out_of_range(tmp_path):
+    weights = tf.Variable(X[0])
+    saved(lambda x: tf.nn.softmax(x @ weights), tmp_path, [weights], x=([1, 3], tf.float32))
+    tflower.convert(tmp_path, tmp_path / "m.tflite", train=True)
+    train = Interpreter(str(tmp_path / "m.tflite")).get_signature_runner("train")
+    assert train(x=X[0, :1, :3], labels=np.int32([0]))["loss"] > 0
+    for label in (4, -1):
+        with pytest.raises(RuntimeError):
+            train(x=X[0, :1, :3], labels=np.int32([label]))
+
+
+def test_keras_3_counts_a_negative_id_from_the_end(tmp_path):
+    model = keras.Sequential([keras.Input((2,), dtype="int32"), keras.layers.Embedding(3, 2)])
+    model.save(tmp_path / "m.keras")
+    run, ids = tflower.load(tmp_path / "m.keras").signature(), np.int32([[-1, 1]])
+    assert_matches(*run(ids).values(), model(ids))
+    with pytest.raises(tflower.TflowerError):
+        run(ids * 4)
+
+
+def test_litert_stops_on_an_order_that_lacks_an_axis(tmp_path):
+    saved(tf.transpose, tmp_path, x=(X.shape, tf.float32), order=([3], tf.int32))
+    run = tflower.load(tmp_path, engine="litert").signature()
+    assert_matches(run(X, [2, 0, 1])["y"], tf.transpose(X, [2, 0, 1]))
+    with pytest.raises(tflower.TflowerError):
+        run(X, [0, 0, 1])

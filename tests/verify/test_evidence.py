@@ -7,7 +7,7 @@ import tflower
 from tests.programs import module_of
 from tflower.dialects import tf
 from tflower.engines.compare import NoEvidence
-from tflower.ir import const, dtypes
+from tflower.ir import ArrayTensor, const, dtypes
 
 MEANS = np.float32([1013, 20, -300, 0.5] * 4)
 DEVIATIONS = np.float32([5, 0.1, 2, 0.001] * 4)
@@ -193,9 +193,13 @@ def test_the_figure_for_integers_is_the_share_that_differs(tmp_path):
 
 def test_an_integer_source_is_held_to_its_own_integers(tmp_path):
     samples = [{"in0": np.random.default_rng(seed).normal(0, 1, (1, 16))} for seed in range(16)]
-    for name, bias in (("mine", 0.0), ("other", 0.6)):
-        biased = model(lambda x, w, bias=bias: dense(x, w) + np.float32([bias] + [0.1] * 15), 0)
-        tflower.convert(biased, tmp_path / f"{name}.tflite", quantize="int8", integer_only=True, calibration=samples)
-        tflower.convert(tmp_path / f"{name}.tflite", tmp_path / f"{name}.again.tflite", verify=True)
+    source, again = tmp_path / "source.tflite", tmp_path / "again.tflite"
+    biased = model(lambda x, w: dense(x, matrix(0, 16, 256)) + np.float32([1] * 256), 0)
+    tflower.convert(biased, source, quantize="int8", integer_only=True, calibration=samples)
+    tflower.convert(source, again, verify=True)
+    damaged = tflower.load(source)
+    (bias,) = [op for op in damaged.module.walk() if op.definition.is_constant and op.result.dtype.bits == 32]
+    bias.attributes["value"] = ArrayTensor(bias["value"].array() * np.int32([0] + [1] * 255), bias.result.dtype)
+    tflower.convert(damaged, again)
     with pytest.raises(tflower.Mismatch, match="steps from the source's"):
-        tflower.verify(tmp_path / "mine.tflite", tmp_path / "other.again.tflite")
+        tflower.verify(source, again)

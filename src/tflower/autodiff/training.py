@@ -31,7 +31,8 @@ def _crossentropy(output: Value, labels: Value) -> Value:
 
 
 def _sparse_crossentropy(output: Value, labels: Value) -> Value:
-    return _crossentropy(output, tf.cast(tf.OneHot(labels, sizes(output)[-1], 1.0, 0.0), output.dtype))
+    classes = sizes(output)[-1]
+    return _crossentropy(output, tf.cast(tf.OneHot(tf.checked(labels, classes), classes, 1.0, 0.0), output.dtype))
 
 
 def _binary_crossentropy(output: Value, labels: Value) -> Value:

@@ -13,7 +13,8 @@ from contextlib import suppress
 from typing import Any
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import scalar
+from tflower.dialects.tf.extents import i32, iota, length, scalar
+from tflower.dialects.tf.integer_ranges import integer_range, is_never_negative
 from tflower.errors import MALFORMED, InvalidModel, Unsupported
 from tflower.ir import Builder, Module, Op, OpDef, Rules, Value, as_value, dtypes, elements, legalize
 from tflower.ir.diagnostics import located
@@ -80,8 +81,17 @@ def reverse_sequence(op: Op) -> None:
 
 def amounts(op: Op) -> None:
     """Paddings and multiples."""
-    if comes_from_data(op.operands[1]):
-        op.set_operand(1, tf.checked(op.operands[1], INT32_MAX))
+    if not is_never_negative(given := op.operands[1]) or (given.dtype.bits > 32 and comes_from_data(given)):
+        op.set_operand(1, tf.checked(given, INT32_MAX))
+
+
+def transpose(op: Op) -> None:
+    """An order that lacks an axis would leave some of the result unwritten."""
+    order = op.operands[1]
+    if comes_from_data(order):
+        rank = length(order)
+        uses = tf.Sum(i32(tf.Equal(i32(tf.checked(order, rank, -rank))[:, None] % rank, iota(rank))), 0)
+        op.set_operand(1, i32(order) * tf.checked(uses, 2, start=1))
 
 
 def mirror_pad(op: Op) -> None:
@@ -105,7 +115,7 @@ def top_k(op: Op) -> None:
 def slice_(op: Op) -> None:
     input, begin, size = op.operands
     if not _is_box_inside(input, begin, size):
-        size = tf.checked(size, INT32_MAX, start=-1) if comes_from_data(size) else size
+        size = tf.checked(size, INT32_MAX, start=-1) if comes_from_data(size) or integer_range(size)[0] < -1 else size
         limit = tf.Shape(input, out_type=size.dtype) - tf.Maximum(size, 0) + 1
         op.set_operands([input, tf.checked(begin, limit), size])
 
@@ -114,38 +124,45 @@ def _is_box_inside(input: Value, begin: Value, size: Value) -> bool:
     lengths = elements(size)
     if begin.constant is None or lengths is None or input.type.shape is None:
         return False
-    for whole, start, length in zip(input.shape, begin.constant.tolist(), lengths.tolist(), strict=True):
-        if start != 0 or length not in (0, -1, whole):
-            spare = None if length is None else whole - start - (0 if length == -1 else length)
+    for whole, start, count in zip(input.shape, begin.constant.tolist(), lengths.tolist(), strict=True):
+        if start != 0 or count not in (0, -1, whole):
+            spare = None if count is None else whole - start - (0 if count == -1 else count)
             if start < 0 or not isinstance(spare, int) or spare < 0:
                 return False
     return True
 
 
 def strided_slice(op: Op) -> None:
-    """An index that may be out of range goes to a gather: `x[a:b, i]` becomes `gather(x, [i], axis=1)[a:b, 0]`."""
+    """`x[:, i]` becomes `gather(x, [i], axis=1)[:, 0]`, whose shape is fixed. That would copy too much of `x[j, i]`."""
     input, begin, end, strides = op.operands
-    gathered = []
-    for axis, step in tf.steps_by_axis(op, without="new") if op["shrink_axis_mask"] else ():
-        if step.kind == "index":
-            index = begin[step.position] if step.has_begin else as_value(0, begin.dtype)
-            size = tf.Shape(op.operands[0], out_type=index.dtype)[axis]
-            if not tf.is_within(index, -size, size):
-                from_front = tf.SelectV2(index < 0, index + size, index)
-                input = tf.GatherV2(input, tf.Reshape(from_front, [1]), axis)
-                gathered.append(step.position)
-    if gathered:
-        op.set_operands([input, _with(begin, gathered, 0), _with(end, gathered, 1), strides])
+    if not op["shrink_axis_mask"]:
+        return
+    steps = tf.steps_by_axis(op, without="new")
+    is_alone = sum(step.kind == "index" or step.has_begin or step.has_end for _, step in steps) == 1
+    starts: dict[int, Value | int] = {}
+    for axis, (kind, position, has_begin, _) in steps:
+        if kind == "index":
+            index = begin[position] if has_begin else as_value(0, begin.dtype)
+            size = tf.Shape(input, out_type=index.dtype)[axis]
+            if tf.is_within(index, -size, size):
+                continue
+            if is_alone:
+                picked = tf.GatherV2(input, tf.Reshape(tf.SelectV2(index < 0, index + size, index), [1]), axis)
+                op.set_operands([picked, _with(begin, {position: 0}), _with(end, {position: 1}), strides])
+            else:
+                starts[position] = tf.checked(index, size, start=-size)
+    if starts:
+        op.set_operand(1, _with(begin, starts))
 
 
-def _with(vector: Value, positions: list[int], number: int) -> Value:
-    return as_value([number if at in positions else vector[at] for at in range(vector.type.size or 0)], vector.dtype)
+def _with(vector: Value, changes: Mapping[int, Value | int]) -> Value:
+    return as_value([changes[at] if at in changes else vector[at] for at in range(vector.type.size or 0)], vector.dtype)
 
 
 GUARDS: Guards = {
     tf.GatherV2: gather, tf.GatherNd: gather_nd, tf.ScatterNd: scatter_nd, tf.Slice: slice_,
     tf.StridedSlice: strided_slice, tf.ReverseSequence: reverse_sequence, tf.MirrorPad: mirror_pad,
-    tf.PadV2: amounts, tf.Tile: amounts, tf.SplitV: split, tf.TopKV2: top_k,
+    tf.PadV2: amounts, tf.Tile: amounts, tf.Transpose: transpose, tf.SplitV: split, tf.TopKV2: top_k,
     **dict.fromkeys(
         [tf.TensorScatterUpdate, tf.TensorScatterAdd, tf.TensorScatterSub, tf.TensorScatterMax, tf.TensorScatterMin],
         tensor_scatter,

@@ -53,7 +53,7 @@ def row_major_strides(shape: Value) -> Value:
 
 @composite
 def UnravelIndex(indices: Value, dims: Value) -> Value:
-    indices = tf.checked(indices, tf.Prod(dims, 0))
+    indices = tf.checked(indices, tf.Prod(dims, 0))  # for a negative one, TensorFlow gives negative coordinates
     return indices // trailing(row_major_strides(dims), indices.rank) % trailing(dims, indices.rank)
 
 

@@ -47,7 +47,17 @@ def _op(name: str, rule: Callable[..., Type], evaluate: Callable[..., Any], symb
 
 def _divide(x: Array, y: Array) -> Any:
     """Integers round toward zero."""
-    return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else x / y
+    return (x - np.fmod(x, _divisor(y))) // y if x.dtype.kind in "iu" else x / y
+
+
+def _floor_divide(x: Array, y: Array) -> Any:
+    return np.floor(x / y) if x.dtype.kind in "fV" else x // _divisor(y)
+
+
+def _divisor(y: Array) -> Array:
+    if y.dtype.kind in "iu" and not y.all():
+        raise InvalidModel("it divides an integer by zero")
+    return y
 
 
 def _sigmoid(x: Array) -> Any:
@@ -74,8 +84,8 @@ AddV2 = _op("AddV2", broadcast_type, np.add, symbolic=True)
 Sub = _op("Sub", broadcast_type, np.subtract, symbolic=True)
 Mul = _op("Mul", broadcast_type, np.multiply, symbolic=True)
 RealDiv = _op("RealDiv", broadcast_type, _divide)
-FloorDiv = _op("FloorDiv", broadcast_type, lambda x, y: np.floor(x / y) if x.dtype.kind in "fV" else x // y, True)
-FloorMod = _op("FloorMod", broadcast_type, np.mod, symbolic=True)
+FloorDiv = _op("FloorDiv", broadcast_type, _floor_divide, symbolic=True)
+FloorMod = _op("FloorMod", broadcast_type, lambda x, y: np.mod(x, _divisor(y)), symbolic=True)
 Pow = _op("Pow", broadcast_type, np.power)
 Maximum = _op("Maximum", broadcast_type, np.maximum)
 Minimum = _op("Minimum", broadcast_type, np.minimum)

@@ -40,7 +40,8 @@ def integer_range(value: Value) -> Range:
         fits = limits.min <= low and (high <= limits.max or (high == inf and limits.bits >= 32))
         if not fits and value.definition in (tf.Cast, tf.AddV2, tf.Mul, tf.Prod):  # these wrap round
             low, high = -inf, inf
-        return (max(low, limits.min), min(high, limits.max)) if limits.bits < 32 else (low, high)
+        is_size = (value.symbols is not None and None not in value.symbols) or (low > -inf and high == inf)
+        return (low, high) if is_size else (max(low, limits.min), min(high, limits.max))
 
     return found(value, _DEPTH)
 
@@ -70,9 +71,11 @@ def _of_result(value: Value, of: Callable[[Value], Range]) -> Range:
         case Def(tf.Pack, parts):
             lows, highs = zip(*map(of, parts), strict=True)
             return min(lows), max(highs)
-        case Def(tf.Mul | tf.FloorDiv, [x, y]) if of(x)[0] >= 0 and of(y)[0] >= 0:
-            return 0, inf
-        case Def(tf.Prod, [x, _]) if of(x)[0] >= 0:
+        case Def(tf.Mul, [x, y]) if of(x)[0] >= 0 and of(y)[0] >= 0:
+            return 0, max(of(x)[1], 1) * max(of(y)[1], 1)
+        case Def(tf.FloorDiv, [x, y]) if of(x)[0] >= 0 and of(y)[0] >= 0:
+            return 0, of(x)[1]
+        case Def(tf.Prod, [x, _]) if of(x) == (0, inf):
             return 0, inf
         case Def(definition, [x, *_]) if definition is not None and definition.short_name in _PICKS:
             return of(x)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.dialects.tf.extents import Extent, i32, iota, length, product, saturated, sizes
+from tflower.dialects.tf.extents import Extent, extent, i32, iota, larger, length, product, saturated, sizes
 from tflower.dialects.tf.operands import index_depth, shape_from, static
 from tflower.dialects.tf.shorthands import collapsed, flat, flat_positions, take, trailing, true_positions, zeros
 from tflower.dialects.tf.type_rules import same_type
@@ -159,8 +159,8 @@ InplaceAdd = _inplace("Add")
 InplaceSub = _inplace("Sub")
 
 
-def _with_box(input: Value, begin: Value, box: Value, op: Op) -> Value:
-    """`input` with `box` in place of a slice whose strides are all 1."""
+def _with_box(input: Value, begin: Value, box: Value, shift: Extent, op: Op) -> Value:
+    """`input` with `box` in place of a slice whose strides are all 1, moved by `shift` along the first axis."""
     starts: list[Extent] = []
     shape, axes, box_sizes = [], iter(sizes(input)), iter(sizes(box))
     for kind, at, has_begin, _ in tf.slice_steps(op, input.rank, static(begin.shape[0], "subscript length")):
@@ -170,7 +170,7 @@ def _with_box(input: Value, begin: Value, box: Value, op: Op) -> Value:
             start = i32(tf.checked(start, whole, -whole)) if kind == "index" else saturated(start)
             starts.append(tf.SelectV2(start < 0, start + whole, start))
             shape.append(size)
-    return tf.XlaDynamicUpdateSlice(input, tf.Reshape(box, shape), starts)
+    return tf.XlaDynamicUpdateSlice(input, tf.Reshape(box, shape), [starts[0] + shift, *starts[1:]])
 
 
 @composite(infer=same_type)
@@ -179,11 +179,19 @@ def TensorStridedSliceUpdate(
     ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, op: Op,
 ) -> Value:  # fmt: skip
     if strides.constant is not None and (strides.constant == 1).all() and input.rank:
-        old = tf.StridedSlice(input, begin, end, strides, **op.attributes)
-        return _with_box(input, begin, tf.BroadcastTo(value, sizes(old)), op)
+        box = sizes(tf.StridedSlice(input, begin, end, strides, **op.attributes))
+        return _with_box(input, begin, tf.BroadcastTo(value, box), _zero_if_it_fits(value, box), op)
     shape = sizes(input)
     places = tf.StridedSlice(tf.Reshape(iota(product(shape)), shape), begin, end, strides, **op.attributes)
-    return tf.Reshape(_updated(flat(input), flat(places), flat(tf.BroadcastTo(value, sizes(places)))), shape)
+    values = flat(tf.BroadcastTo(value, sizes(places)))
+    return tf.Reshape(_updated(flat(input), flat(places) + _zero_if_it_fits(value, sizes(places)), values), shape)
+
+
+def _zero_if_it_fits(value: Value, box: list[Extent]) -> Extent:
+    """A slice that reaches past the end is cut short, and not every runtime's broadcast objects to that."""
+    given = sizes(value)
+    pairs = [(size, room) for size, room in zip(given[::-1], box[::-1], strict=False) if size != 1]
+    return sum(extent(tf.checked(i32(size), larger(room, 1) + 1)) - size for size, room in pairs)
 
 
 @composite(effect=Effect.WRITES)

@@ -82,10 +82,16 @@ def zero_when_empty(reduce: _Reduce) -> _Reduce:
     )
 
 
+def _ascending(ids: Value, count: Extent) -> Value:
+    """Each is checked to be below `count`, and no less than the one before or than 0."""
+    ids = tf.with_rank(ids, 1)
+    return tf.checked(ids, count, start=tf.Slice(tf.Pad(ids, [(1, 0)]), [0], [length(ids)]))
+
+
 def _sorted(name: str, reduce: _Reduce) -> OpDef[Value]:
     @composite(name=name)
     def segments(data: Value, segment_ids: Index) -> Value:
-        segment_ids = tf.checked(segment_ids, INT32_MAX)
+        segment_ids = _ascending(segment_ids, INT32_MAX)
         return reduce(data, segment_ids, segment_count(segment_ids))
 
     return segments
@@ -94,7 +100,7 @@ def _sorted(name: str, reduce: _Reduce) -> OpDef[Value]:
 def _counted(name: str, reduce: _Reduce) -> OpDef[Value]:
     @composite(name=name, infer=_segments_type)
     def segments(data: Value, segment_ids: Index, num_segments: Index) -> Value:
-        return reduce(data, tf.checked(segment_ids, extent(num_segments)), extent(num_segments))
+        return reduce(data, _ascending(segment_ids, extent(num_segments)), extent(num_segments))
 
     return segments
 
@@ -102,7 +108,7 @@ def _counted(name: str, reduce: _Reduce) -> OpDef[Value]:
 def _sparse(name: str, reduce: _Reduce) -> OpDef[Value]:
     @composite(name=name)
     def segments(data: Value, indices: Index, segment_ids: Index, *, sparse_gradient: bool = False) -> Value:
-        segment_ids = tf.checked(segment_ids, INT32_MAX)
+        segment_ids = _ascending(segment_ids, INT32_MAX)
         return reduce(take(data, indices), segment_ids, segment_count(segment_ids))
 
     return segments
@@ -113,7 +119,7 @@ def _sparse_counted(name: str, reduce: _Reduce) -> OpDef[Value]:
     def segments(
         data: Value, indices: Index, segment_ids: Index, num_segments: Index, *, sparse_gradient: bool = False
     ) -> Value:
-        return reduce(take(data, indices), tf.checked(segment_ids, extent(num_segments)), extent(num_segments))
+        return reduce(take(data, indices), _ascending(segment_ids, extent(num_segments)), extent(num_segments))
 
     return segments
 

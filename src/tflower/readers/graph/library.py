@@ -21,6 +21,7 @@ from tflower.readers.graph.nodes import UNDECLARED_RESULTS, Form, Node, NodeErro
 _Entries = dict[bytes, tuple[str, Any]]  # attributes, by their bytes
 _NEEDED_INPUTS = {"PrintV2": 0, "Print": 1}  # messages are dropped
 _IMPLEMENTS = b"\n\x0b_implements"  # how the attribute's entry starts: the tag and length of its key, and the key
+_MUST_COMPILE = b"\n\x0f_XlaMustCompile\x12\x02(\x01"  # a whole entry, whose value is true
 _GRADIENT = b"\n\x11_gradient_op_type"
 _CALL_GRADIENTS = ("PartitionedCall", "StatefulPartitionedCall")  # how the names of those that TensorFlow derives start
 _LARGEST_KEY = 4096  # bytes of a constant that is worth looking up
@@ -142,7 +143,8 @@ def by_name(nodes: Collection[pb.NodeView]) -> dict[str, pb.NodeView]:
 class Body:
     """The nodes of a graph. Those that read a tensor in `cuts` read its `fed_name` instead."""
 
-    name = ""  # these two are a function's
+    name = ""  # these three are a function's
+    is_compiled = False
     arguments: Mapping[str, int] = {}
 
     def __init__(self, library: Library, protos: dict[str, pb.NodeView], cuts: Collection[Port] = ()) -> None:
@@ -206,6 +208,7 @@ class FunctionBody(Body):
         ]
         self._control_outputs = proto.control_ret
         self.is_stateful = proto.signature.is_stateful
+        self.is_compiled = _MUST_COMPILE in proto.attr
         self.result_args = proto.signature.output_arg
         self.implements = next((_implements(entry) for entry in proto.attr if entry.startswith(_IMPLEMENTS)), None)
 

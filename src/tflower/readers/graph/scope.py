@@ -206,6 +206,15 @@ def _nothing(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]
     return ()
 
 
+@handles("Assert", "CheckNumerics", "CheckNumericsV2")
+def _assertion(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
+    """XLA ignores them in a function with `jit_compile=True`."""
+    outer: Scope | None = scope
+    while outer is not None and not outer.body.is_compiled:
+        outer = outer.caller
+    return scope.build(node.form, operands, node) if outer is None else operands[: node.op != "Assert"]
+
+
 @handles("Placeholder", "PlaceholderV2", "_Arg", "_DeviceArg")
 def _placeholder(scope: Scope, node: Node, operands: list[Value]) -> Sequence[Value]:
     if scope.prefix:

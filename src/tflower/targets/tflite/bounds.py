@@ -21,7 +21,13 @@ def guards(profile: str) -> bounds.Guards:
     if profile == "gpu":
         return {}  # the delegate has no op that fails
     found = {**bounds.GUARDS, **dict.fromkeys([tf.Slice, tf.StridedSlice, tf.MirrorPad], _unless_sizes_decide)}
-    return found if profile == "micro" else found | {tf.GatherV2: _gather}
+    return found if profile == "micro" else found | {tf.GatherV2: _gather, tf.PadV2: _amounts, tf.Tile: _amounts}
+
+
+def _amounts(op: Op) -> None:
+    """The kernels refuse negative ones, but get them as int32."""
+    if op.operands[1].dtype is dtypes.int64:
+        bounds.amounts(op)
 
 
 def _gather(op: Op) -> None:

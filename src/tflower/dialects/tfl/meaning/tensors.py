@@ -172,7 +172,13 @@ def _one_hot(indices: Value, depth: Value, on_value: Value, off_value: Value, *,
 @means(tfl.strided_slice)
 def _strided_slice(input: Value, begin: Value, end: Value, strides: Value, *, offset: bool, op: Op) -> Value:
     masks = {name: op[name] for name in op.definition.schema.attributes if name.endswith("_mask")}
-    return tf.StridedSlice(input, begin, begin + end if offset else end, strides, **masks)
+    sliced = tf.StridedSlice(input, begin, begin + end if offset else end, strides, **masks)
+    found, declared = sliced.type.sizes, op.result.type.sizes
+    if found is None or declared is None or begin.constant is None or input.type.size is not None:
+        return sliced
+    # A fixed size from a dynamic axis stands for an index or a slice that must not be cut short.
+    lengths = [size if inferred < 0 else -1 for inferred, size in zip(found, declared, strict=False)]
+    return tf.Slice(sliced, [0] * len(lengths), lengths) if max(lengths, default=0) > 0 else sliced
 
 
 @means(tfl.topk_v2)

@@ -83,8 +83,10 @@ def einsum_dense(
 
 
 def _looked_up(layer: Layer, table: Value, ids: Value, mask_zero: bool) -> Value:
-    rows = tf.GatherV2(table, ids if ids.dtype is dtypes.int64 else tf.cast(ids, dtypes.int32), 0)
-    return layer.masked(rows, tf.NotEqual(ids, 0) if mask_zero else None)
+    places = ids if ids.dtype is dtypes.int64 else tf.cast(ids, dtypes.int32)
+    if layer.generation == 3 and ids.dtype.kind != "uint":  # which counts a negative id from the end
+        places = tf.SelectV2(places < 0, places + table.shape[0], places)
+    return layer.masked(tf.GatherV2(table, places, 0), tf.NotEqual(ids, 0) if mask_zero else None)
 
 
 @built_in("Embedding", autocast=False)
