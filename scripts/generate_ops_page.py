@@ -40,6 +40,7 @@ tflower reads these {count} TensorFlow ops. `--engine numpy` runs them, and Grap
 | `Assert`, `CheckNumerics` | `run` on NumPy and `serve` honour them. Converted files drop them. |
 | error, gamma and Bessel functions | They are computed to float32's precision, also for float64. |
 | random ops without a key or a `tf.random.Generator` | They follow the same distribution, but draw other numbers. |
+| the same, in a TFLite loop or branch | They lose their seeds, from which LiteRT would start anew in every call. |
 | ops that sort, search or pick a maximum | With NaN among the operands, the result depends on the runtime. |
 | `TopKV2` with `sorted=False`, `CombinedNonMaxSuppression` | An order that TensorFlow leaves open may differ. |
 | `MatrixInverse`, `MatrixSolve` | A singular matrix gives infinities or NaN instead of an error. |

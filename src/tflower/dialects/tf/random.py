@@ -31,3 +31,14 @@ def _generator(name: str, stateless: str) -> OpDef[Value]:
 
 RandomUniform = _generator("RandomUniform", "StatelessRandomUniformV2")
 RandomStandardNormal = _generator("RandomStandardNormal", "StatelessRandomNormalV2")
+
+
+def draws(op: Op) -> bool:
+    """Whether the op, or one inside it, gives other results from run to run."""
+    return any(
+        each.definition.effect is not Effect.PURE
+        and each.definition.name != "tfl.state_tensor"
+        and not tf.is_assertion(each)
+        and not any(value.dtype.is_handle for value in each.operands + each.results)
+        for each in [op, *op.walk()]
+    )

@@ -80,7 +80,10 @@ def scan_step(op: Op, index: Extent, states: Sequence[Value]) -> list[Value]:
 def is_short(length: Value, body: Block) -> bool:
     """Whether a loop is better as straight code. That runs small cells twice as fast, but makes the file larger."""
     work = sum(not op.definition.is_constant for op in body.walk())
-    return length.item is not None and (length.item == 1 or 0 < length.item * work <= _MOST_UNROLLED_OPS)
+    if length.item is None or length.item == 1:
+        return length.item == 1
+    # Each copy of a seeded draw would start its stream anew.
+    return 0 < length.item * work <= _MOST_UNROLLED_OPS and not any(map(tf.draws, body))
 
 
 def unrolled(op: Op) -> list[Value]:

@@ -21,6 +21,7 @@ from tflower.targets.tflite import (
     floats,
     lowering,
     replanning,
+    seeds,
     small_inputs,
     subgraphs,
     writer,
@@ -58,6 +59,7 @@ def lower(module: Module, options: ConvertOptions) -> list[Problem]:
             floats.keep_weights_narrow(module)
         merge_duplicates(module)
         variables.separate_reads(module)
+        seeds.drop_restarted_seeds(module)
         subgraphs.finish(module)
         if options.profile != "micro":
             aliasing.copy_endangered(module)

@@ -15,6 +15,8 @@ RULES = Rules()
 
 _EXACT_SEEDS = 1 << 24  # ONNX has one seed, which is a float32
 _SEED_MIXER = 8191  # a prime, so that small pairs of seeds stay distinct
+# ONNX Runtime seeds a linear generator with a node's index, so all nodes begin with nearly the same number.
+_DISCARDED = 2
 
 
 @RULES.on(tf.RandomUniform, tf.RandomStandardNormal)
@@ -23,7 +25,8 @@ def random(shape: Value, *, dtype: DType, seed: int, seed2: int, op: Op) -> Valu
     draw = ops.RandomUniformLike if op.definition is tf.RandomUniform else ops.RandomNormalLike
     wide = dtype if dtype is dtypes.float64 else dtypes.float32
     attributes: dict[str, Any] = {"seed": float((seed * _SEED_MIXER + seed2) % _EXACT_SEEDS)} if seed or seed2 else {}
-    sample = draw(tf.Fill(shape, blank(wide)), types=[op.result.type.with_dtype(wide)], **attributes)
+    like = tf.Fill(tf.Pack([tf.Prod(shape, 0) + _DISCARDED]), blank(wide))
+    sample = tf.Reshape(draw(like, types=[like.type], **attributes)[_DISCARDED:], shape)
     return formulas.narrowed_uniform(sample, dtype) if draw is ops.RandomUniformLike else tf.cast(sample, dtype)
 
 
