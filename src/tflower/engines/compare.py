@@ -10,8 +10,8 @@ import numpy as np
 
 from tflower import progress
 from tflower.engines import Engine, Feed
+from tflower.engines.checking.comparing import Budget, Pair
 from tflower.engines.checking.evidence import Evidence
-from tflower.engines.checking.judging import Budget, Pair
 from tflower.engines.checking.reference import random_values
 from tflower.engines.checking.signature import Mismatch, SignatureCheck
 from tflower.engines.feeds import BadFeed

@@ -10,7 +10,7 @@ import numpy as np
 
 from tflower import engines
 from tflower.engines import Feed
-from tflower.engines.checking.judging import Budget
+from tflower.engines.checking.comparing import Budget
 from tflower.engines.checking.reference import Ranges
 from tflower.errors import MALFORMED, InvalidModel
 from tflower.formats.tflite_file import TfliteFile

@@ -15,7 +15,7 @@ _MOST_EXCUSED = 0.25  # of the elements, in a tensor that still counts as eviden
 _FALSE_ALARMS = 1e-6  # how often samples of one distribution may be told apart
 
 
-class Verdict(NamedTuple):
+class Comparison(NamedTuple):
     """`fault` says what is wrong, if anything. A difference may be excused, and yet too large to be `evidence`."""
 
     fault: str | None = None
@@ -42,16 +42,16 @@ def differing(got: Array, want: Array, tolerance: float) -> Array:
     return np.asarray(~np.isclose(got, want, tolerance, tolerance / 10 * _scale(want), equal_nan=True))
 
 
-def by_elements(got: Array, want: Array, tolerance: float, variants: Iterable[Array]) -> Verdict:
+def by_elements(got: Array, want: Array, tolerance: float, variants: Iterable[Array]) -> Comparison:
     """`variants` are what the source gives when it rounds otherwise. They are only asked for if needed."""
     fault = other_type(got, want)
     wrong = np.ones(want.shape, bool) if fault else differing(got, want, tolerance)
     if not fault and not wrong.any():
-        return Verdict(error=_largest_error(got, want))
+        return Comparison(error=_largest_error(got, want))
     spread, defined = np.zeros(want.shape), np.ones(want.shape, bool) if is_exact(want) else np.isfinite(want)
     for variant in variants:
         if variant.shape != want.shape:
-            return Verdict(evidence=False, excused=True)
+            return Comparison(evidence=False, excused=True)
         if fault:
             continue
         spread = np.maximum(spread, _distance(variant, want))
@@ -59,43 +59,43 @@ def by_elements(got: Array, want: Array, tolerance: float, variants: Iterable[Ar
         jumped = spread > (0 if is_exact(want) else 0.1 * np.where(np.isfinite(got), _scale(_wide(want)), np.abs(want)))
         if np.sum(wrong & ~jumped & (_distance(got, want) > _MARGIN * spread)) <= np.sum(jumped & defined) // 4:
             error = wrong.mean() if is_exact(want) else _largest_error(got[~wrong], want[~wrong])
-            return Verdict(None, float(error), bool(np.sum(wrong & defined) < _MOST_EXCUSED * defined.sum()), True)
-    return Verdict(fault or _first_wrong(got, want, wrong))
+            return Comparison(None, float(error), bool(np.sum(wrong & defined) < _MOST_EXCUSED * defined.sum()), True)
+    return Comparison(fault or _first_wrong(got, want, wrong))
 
 
 def by_budget(
     got: Array, want: Array, limit: float, most: float, unrelated: Iterable[Array], variants: Iterable[Array]
-) -> Verdict:
+) -> Comparison:
     """The relative RMS error, or the share of wrong integers, must keep to `limit`, unless `variants` do not either.
 
     Then it is evidence up to `most`. Elements that are the same in `unrelated` do not count towards the size.
     """
     if fault := other_type(got, want):
         unsteady = got.dtype == want.dtype and any(variant.shape != want.shape for variant in variants)
-        return Verdict(evidence=False, excused=True) if unsteady else Verdict(fault)
+        return Comparison(evidence=False, excused=True) if unsteady else Comparison(fault)
     wrong = _distance(got, want) > 0
     if not wrong.any():
-        return Verdict()
+        return Comparison()
     counted = _telling(want, unrelated) | (wrong & is_exact(want))
     error = _mean_error(got, want, counted)
     if error <= limit:
-        return Verdict(error=error)
+        return Comparison(error=error)
     steady = wrong
     for variant in variants:
         if variant.shape != want.shape:
-            return Verdict(evidence=False, excused=True)
+            return Comparison(evidence=False, excused=True)
         if is_exact(want):
             is_excused = (steady := steady & (variant == want)).sum() <= limit * counted.sum()
         else:
             is_excused = error <= _MARGIN * _mean_error(variant, want, counted)
         if is_excused:
-            return Verdict(None, error, error <= most, excused=True)
+            return Comparison(None, error, error <= most, excused=True)
     if is_exact(want):
-        return Verdict(f"{_first_wrong(got, want, wrong)}; without padding that is {error:.3g}, above {limit:g}")
-    return Verdict(f"its relative RMS error is {error:.3g}, above {limit:g}")
+        return Comparison(f"{_first_wrong(got, want, wrong)}; without padding that is {error:.3g}, above {limit:g}")
+    return Comparison(f"its relative RMS error is {error:.3g}, above {limit:g}")
 
 
-def by_distribution(got: Array, want: Array, tolerance: float) -> Verdict:
+def by_distribution(got: Array, want: Array, tolerance: float) -> Comparison:
     """Each row is one run. This is the two-sample Kolmogorov-Smirnov test on each column."""
     runs, columns = want.shape
     got, want = np.sort(_wide(got).real, 0), np.sort(_wide(want).real, 0)
@@ -104,9 +104,9 @@ def by_distribution(got: Array, want: Array, tolerance: float) -> Verdict:
     below, above = (a[gap - 1 :] + slack < b[: runs - gap + 1] for a, b in ((got, want), (want, got)))
     wrong = (below | above).any(0) | (np.isnan(got[0]) & ~np.isnan(want[-1]))
     if not wrong.any():
-        return Verdict()
+        return Comparison()
     found, expected = (f"{each[:, wrong][:, 0].mean():.4g} ± {each[:, wrong][:, 0].std():.2g}" for each in (got, want))
-    return Verdict(
+    return Comparison(
         f"over {runs} runs, {wrong.sum()} elements are drawn otherwise; one is {found} instead of {expected}"
     )
 

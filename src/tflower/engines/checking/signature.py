@@ -16,9 +16,9 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.engines import Feed
 from tflower.engines.checking import differences
-from tflower.engines.checking.differences import Verdict
+from tflower.engines.checking.comparing import Budget, Comparator, Pair
+from tflower.engines.checking.differences import Comparison
 from tflower.engines.checking.evidence import VARIES, Branch, Evidence, Flow
-from tflower.engines.checking.judging import Budget, Judge, Pair
 from tflower.engines.checking.reference import draws, has_resource, random_values, unchanged, writes
 from tflower.engines.checking.steering import Run, Steering
 from tflower.engines.checking.trials import Trial, Trials
@@ -67,7 +67,7 @@ class SignatureCheck:
         self.has_sampled = self._is_fed = False
         self.steering = Steering(function, np.random.default_rng(0))
         self.trials = Trials(declared, self.steering, words, budget.spreads.get(key, {}))
-        self.judge = Judge(pair, key, declared, budget)
+        self.comparator = Comparator(pair, key, declared, budget)
         self.uses_state = any(map(has_resource, function.walk()))
         self.random = random_values(function)
         self.writes = bool(writes(function))
@@ -147,13 +147,13 @@ class SignatureCheck:
             return
         names = [name for name, value in self.function.outputs.items() if value not in self.random]
         tensors = [(self.function.outputs[name], actual[name], expected[name]) for name in names]
-        verdicts = self.judge.verdicts(trial.feed, tensors, given is not None, self._is_strict)
+        comparisons = self.comparator.compare(trial.feed, tensors, given is not None, self._is_strict)
         is_steady = not self.writes_draws
-        for name, (value, _, want), verdict in zip(names, tensors, verdicts, strict=True):
-            if verdict.fault is not None:
-                raise self._mismatch(f"output {name!r} of {self.key!r}: {verdict.fault}", trial)
-            self._count(value, want, verdict, flow)
-            is_steady &= verdict.evidence
+        for name, (value, _, want), comparison in zip(names, tensors, comparisons, strict=True):
+            if comparison.fault is not None:
+                raise self._mismatch(f"output {name!r} of {self.key!r}: {comparison.fault}", trial)
+            self._count(value, want, comparison, flow)
+            is_steady &= comparison.evidence
         for value, output in self._outputs.items():
             output.behind |= flow.of(value).behind
         self._branches |= flow.branches()
@@ -201,7 +201,7 @@ class SignatureCheck:
         except TflowerError as error:
             if trial.kind == _GIVEN:
                 raise
-            if self.judge.is_regular(trial.feed):
+            if self.comparator.is_regular(trial.feed):
                 self._refusals.append(shapes)
                 # A runtime may refuse values that the evaluator lets through, but not a shape or a branch as such.
                 is_new_shape = self._shapes and self._shapes.isdisjoint(self._refusals) and len(self._refusals) > 1
@@ -231,22 +231,22 @@ class SignatureCheck:
             return False
         return not self._outputs[value].has_moved
 
-    def _count(self, value: Value, want: Array, verdict: Verdict, flow: Flow) -> None:
-        if not verdict.evidence:
+    def _count(self, value: Value, want: Array, comparison: Comparison, flow: Flow) -> None:
+        if not comparison.evidence:
             return
         shows = flow.of(value).shows
         self._evidence.see(shows)
         if (output := self._outputs.get(value)) is None:
             return
-        if self.judge.max_error is None or self._is_strict(value):
-            (output.excused_errors if verdict.excused else output.errors).append(verdict.error)
+        if self.comparator.max_error is None or self._is_strict(value):
+            (output.excused_errors if comparison.excused else output.errors).append(comparison.error)
         if not (want.size and (differences.is_exact(want) or np.isfinite(want).any())):
             return
         output.is_alive = True
         if output.first is None:
             output.first = want.ravel()[:4096]
         count = min(want.size, output.first.size)
-        change = max(10 * self.judge.tolerance, 5 * verdict.error)  # the file has followed it so far
+        change = max(10 * self.comparator.tolerance, 5 * comparison.error)  # the file has followed it so far
         has_changed = differences.differing(want.ravel()[:count], output.first[:count], change).any()
         shows_most = 2 * (shows & flow.followed).bit_count() > flow.of(value).behind.bit_count() > 2
         output.has_moved |= bool(shows & VARIES or shows_most or has_changed)
@@ -293,11 +293,11 @@ class SignatureCheck:
             self._pair.reference.call(self.key, trial.feed, watch, 2 * self._most_work)
         except TflowerError:
             return True  # it ran in another state
-        verdicts = self.judge.verdicts(trial.feed, tensors, False, lambda value: False, pinned)
-        for (value, _, want), verdict in zip(tensors, verdicts, strict=True):
-            if verdict.fault is not None:
-                raise self._mismatch(f"in {self.key!r}, {_place(value)}: {verdict.fault}", trial, value)
-            self._count(value, want, verdict, flow)
+        comparisons = self.comparator.compare(trial.feed, tensors, False, lambda value: False, pinned)
+        for (value, _, want), comparison in zip(tensors, comparisons, strict=True):
+            if comparison.fault is not None:
+                raise self._mismatch(f"in {self.key!r}, {_place(value)}: {comparison.fault}", trial, value)
+            self._count(value, want, comparison, flow)
         return True
 
     def _trace(self, feed: Feed) -> dict[Value, Array]:
@@ -326,10 +326,10 @@ class SignatureCheck:
             flow = Flow(self._evidence, self.function, follows_inputs=True, least_gain=0.5)
             with suppress(_Unsuited):
                 for name, got, want in self._samples(trial, names, flow, runs):
-                    tolerance = max(10 * self.judge.tolerance, 3 * (self.judge.max_error or 0))
-                    if (verdict := differences.by_distribution(got, want, tolerance)).fault is not None:
-                        raise self._mismatch(f"output {name!r} of {self.key!r}: {verdict.fault}", trial)
-                    self._count(self.function.outputs[name], want[0], verdict, flow)
+                    tolerance = max(10 * self.comparator.tolerance, 3 * (self.comparator.max_error or 0))
+                    if (comparison := differences.by_distribution(got, want, tolerance)).fault is not None:
+                        raise self._mismatch(f"output {name!r} of {self.key!r}: {comparison.fault}", trial)
+                    self._count(self.function.outputs[name], want[0], comparison, flow)
 
     def _samples(self, trial: Trial, names: list[str], flow: Flow, runs: int) -> Iterator[tuple[str, Array, Array]]:
         rows: dict[str, tuple[list[Array], list[Array]]] = {name: ([], []) for name in names}
@@ -345,7 +345,7 @@ class SignatureCheck:
                     raise self._mismatch(f"output {name!r} of {self.key!r}: {fault}", trial)
                 for side, array in zip(rows[name], (got, want), strict=True):
                     side.append(_summary(array))
-        if not self.judge.is_regular(trial.feed):
+        if not self.comparator.is_regular(trial.feed):
             raise _Unsuited
         for name, (gots, wants) in rows.items():
             count = min(map(len, gots + wants))
@@ -359,7 +359,7 @@ class SignatureCheck:
             lines.append(f"{_place(value)}: {found[1]}")
         if earlier:
             lines.append(f"this was after calls to {', '.join(map(repr, earlier[-8:]))}")
-        if trial.kind != _GIVEN and self.judge.max_error is not None:
+        if trial.kind != _GIVEN and self.comparator.max_error is not None:
             lines.append(
                 "This was on noise, and a quantized model is made for real inputs: give one with --feed IN.npz."
             )
@@ -374,7 +374,7 @@ class SignatureCheck:
 
         def watch(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
             got = None if found or value in self.random else _conformed(traced.get(value), array)
-            if got is not None and value.op is not None and (fault := self.judge.fault(got, array)) is not None:
+            if got is not None and value.op is not None and (fault := self.comparator.fault(got, array)) is not None:
                 found.append((value, fault))
             return array
 

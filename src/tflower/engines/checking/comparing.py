@@ -1,4 +1,4 @@
-"""Calling a converted file and its source side by side, and judging what they give."""
+"""Calling a converted file and its source side by side, and comparing what they give."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from tflower.dialects import tf
 from tflower.engines import Engine, Feed
 from tflower.engines.checking import differences
-from tflower.engines.checking.differences import Verdict
+from tflower.engines.checking.differences import Comparison
 from tflower.engines.checking.noise import Spread
 from tflower.engines.checking.reference import (
     Hook,
@@ -67,7 +67,7 @@ class Pair:
             self.reference.restore(state)
 
 
-class Judge:
+class Comparator:
     """Decides whether a tensor of one signature is right."""
 
     def __init__(self, pair: Pair, key: str, declared: Function, budget: Budget) -> None:
@@ -92,14 +92,14 @@ class Judge:
         outputs = zip(self._outputs, declared.body.results, strict=True)
         self._quantized = {value: own.dtype for value, own in outputs if isinstance(own.dtype, QuantizedType)}
 
-    def verdicts(
+    def compare(
         self,
         feed: Feed,
         tensors: list[tuple[Value, Array, Array]],
         is_given: bool,
         is_strict: Callable[[Value], bool],
         pinned: Mapping[Value, Array] = {},
-    ) -> Iterator[Verdict]:
+    ) -> Iterator[Comparison]:
         """For each value, with what the file and the source have for it. The source took `pinned` from the file."""
         rng, values = np.random.default_rng(0), {value for value, _, _ in tensors}
         rounded = self._reruns(feed, values, pinned, rounded_otherwise(rng, self._grain, not is_given))
@@ -119,12 +119,12 @@ class Judge:
                 most = max(most, _PLAINLY_WRONG)
             limit = self.max_error if is_strict(value) or (self._is_copy and value in self._outputs) else most
             excuses = () if is_given and is_strict(value) and not is_exact else variants
-            verdict = differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)
-            if (verdict.fault or not verdict.evidence) and self._ranges and not (is_given and is_strict(value)):
+            comparison = differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)
+            if (comparison.fault or not comparison.evidence) and self._ranges and not (is_given and is_strict(value)):
                 for inside in clipped(value, 1):
                     second = differences.by_budget(got, inside, limit, most, unrelated(value, 1 + is_exact), ())
-                    verdict = verdict if second.fault else second
-            yield verdict
+                    comparison = comparison if second.fault else second
+            yield comparison
 
     def fault(self, got: Array, want: Array) -> str | None:
         """Without excuses."""
