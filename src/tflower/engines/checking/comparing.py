@@ -30,6 +30,7 @@ _FLOAT32_TOLERANCE = 1e-3
 _QUANTIZED_ERROR = 0.1  # integer kernels round in their own ways, which the evaluator does not copy
 _SLACK = 3  # times the budget, for inputs that it was not meant for
 _PLAINLY_WRONG = 0.6  # for inner tensors, and further noise in a calibrated file; unrelated weights give 1 or more
+_SPARE_RERUNS, _SPARE_WORK = 24, 1e8
 _STEPS = (tf.Floor, tf.Ceil, tf.Round, tf.Rint, tf.Sign, tf.FloorDiv, tf.FloorMod)
 
 
@@ -102,7 +103,9 @@ class Comparator:
     ) -> Iterator[Comparison]:
         """For each value, with what the file and the source have for it. The source took `pinned` from the file."""
         rng, values = np.random.default_rng(0), {value for value, _, _ in tensors}
-        rounded = self._reruns(feed, values, pinned, rounded_otherwise(rng, self._grain, not is_given))
+        # A clip or a cancellation hides the effect of rounding from many a run, so a cheap model gets more.
+        spare = _SPARE_RERUNS if self.max_error is None else 0
+        rounded = self._reruns(feed, values, pinned, rounded_otherwise(rng, self._grain, not is_given), spare)
         unrelated = self._reruns(feed, values, pinned, with_other_weights(rng))
         clipped = self._reruns(
             feed, values, pinned, kept_within(self._ranges, self._pair.reference.signatures[self._key])
@@ -152,11 +155,12 @@ class Comparator:
         return real_values(self._quantized[value], array)
 
     def _reruns(
-        self, feed: Feed, values: set[Value], pinned: Mapping[Value, Array], hook: Hook
+        self, feed: Feed, values: set[Value], pinned: Mapping[Value, Array], hook: Hook, spare: int = 0
     ) -> Callable[[Value, int], Iterable[Array]]:
-        """Runs under `hook` are made when first asked for, and serve all `values`."""
+        """Runs under `hook` are made when first asked for, and serve all `values`. `spare` ones follow if cheap."""
         runs: list[dict[Value, Array]] = []
         most_work = 4e8 + 4 * self._pair.reference.last_work
+        spare_until = self._pair.reference.work + _SPARE_WORK
 
         def keep(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
             array = pinned[value] if value in pinned else hook(value, array, arrays)
@@ -165,8 +169,10 @@ class Comparator:
             return array
 
         def arrays_of(value: Value, count: int) -> Iterator[Array]:
-            for index in range(count):
+            for index in range(count + spare):
                 if index == len(runs):
+                    if index >= count and self._pair.reference.work > spare_until:
+                        return
                     runs.append({})
                     with suppress(TflowerError):
                         self._pair.again(self._key, feed, keep, most_work)

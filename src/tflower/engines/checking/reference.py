@@ -25,6 +25,7 @@ _DRAW_COST = 100  # times that, for an op that is written in terms of TensorFlow
 _PRODUCTS = re.compile("MatMul|Conv|Einsum|Gather|Lstm|LSTM|Gru|GRU")  # whose weights get quantized
 _SIZED = re.compile("Fill|Range|Tile|BroadcastTo|Resize|Random")
 _BOUNDED = (tf.Sigmoid, tf.Tanh, tf.Erf)  # kernels approximate these to an absolute error
+_NEAR_ONE = (tf.Elu, tf.Selu, tf.Expm1, tf.Log1p, tf.Softplus, tf.LogSoftmax)  # and add or subtract 1 inside these
 
 
 class Reference(NumpyEngine):
@@ -132,13 +133,19 @@ def rounded_otherwise(rng: np.random.Generator, grain: float, with_undefined: bo
         error = np.where(array == np.trunc(array), 0, array * ulp)
         if value.definition in _BOUNDED or (grain and value.definition is tf.Softmax):
             error = error + max(ulp / 20, grain / 2)
+        elif value.definition in _NEAR_ONE:
+            error = np.abs(error) + ulp / 20
         elif is_product(op):
             error = error + root_mean_square(array) * max(ulp / 6, 2 * grain)
         varied = np.where(np.abs(array) < 1e-37, 0, array) + noise * error
         if with_undefined:
             varied = np.where(np.abs(array) > 3.4e38, np.nan, varied) if array.itemsize == 8 else varied  # if narrowed
             huge = 6e4 if array.itemsize == 2 else 1e38
-            varied = np.where(np.isnan(array), noise, np.where(np.isinf(array), np.sign(array) * huge, varied))
+            varied = np.where(np.isinf(array), np.sign(array) * huge, varied)
+            if not tests_for_nan(value):
+                varied = np.where(np.isnan(array), noise, varied)
+            if value.definition is tf.Softplus:  # which overflows as log(exp(x) + 1)
+                varied = np.where(array > 80, np.inf, varied)
         return np.asarray(varied, array.dtype)
 
     return hook
@@ -168,6 +175,10 @@ def kept_within(ranges: Mapping[str, tuple[float, float]], function: Function) -
         return inside if np.sum(inside != array) < 0.9 * array.size else array
 
     return hook
+
+
+def tests_for_nan(value: Value) -> bool:
+    return any(user.definition is tf.IsNan for user in value.uses)
 
 
 def is_product(op: Op | None) -> bool:
