@@ -10,12 +10,14 @@ import numpy as np
 
 from tflower.dialects import tf
 from tflower.engines import Feed
+from tflower.engines.checking.reference import tests_for_nan
 from tflower.engines.feeds import index_limit
 from tflower.ir import Array, Function, Value, dtypes
 from tflower.ir.dtypes import QuantizedType
 
 Shapes = Mapping[str, tuple[int, ...]]
 Spread = tuple[float, float, float, float]  # the mean, deviation, least and greatest of real inputs
+_LONG = 260
 _FEW = 8  # so few integers may be sizes or counts, which must stay small
 
 
@@ -26,6 +28,7 @@ class Noise(NamedTuple):
     high: float
     integers: tuple[int, int]
     decades: int | None = None
+    gaps: float = 0  # the share of floats that are exactly zero, and as many NaN where the model tests for that
 
     def __str__(self) -> str:
         return f"noise {'from' if self.decades is None else 'of about'} {self.low:g} to {self.high:g}"
@@ -35,7 +38,8 @@ PLAIN = Noise(0, 1, (0, 2))
 SCALES = (
     Noise(-10, 10, (0, 2), 0), Noise(0, 255, (1, 2)), Noise(-1, 1, (0, 8), 0), Noise(-0.03, 0.03, (-4, 5), 0),
     Noise(-100, 100, (0, 256), 4), Noise(1, 4, (0, 3)), Noise(-3, 0, (-100, 100)), Noise(-1000, 1000, (0, 30000), 0),
-    Noise(0, 0.1, (0, 1)), Noise(-3, 3, (0, 32), 0), Noise(0, 30000, (2, 6)), Noise(-1e-4, 1e-4, (-2, 2), 0),
+    Noise(0, 0.1, (0, 1)), Noise(-3, 3, (0, 32), 0, 0.2), Noise(0, 30000, (2, 6)),
+    Noise(-1e-4, 1e-4, (-2, 2), 0),
 )  # fmt: skip
 
 
@@ -59,6 +63,8 @@ def made_up(
             array = np.asarray(rng.random(shape) < rng.choice([0.1, 0.5, 0.9]))
         elif any(user.definition is tf.InvertPermutation for user in value.uses):
             array = rng.permutation(shape[0])
+        elif noise is not PLAIN and value.dtype.is_integer and (rows := _classes(value, rng)):
+            array = _token_ids(rows, shape, rng)
         elif value.dtype.numpy.kind in "iu":
             array = rng.integers(*_integer_range(value, noise, shape, rng), shape)
         elif name in spreads:
@@ -66,6 +72,9 @@ def made_up(
             array = np.clip(rng.normal(mean, deviation, shape), low, high)
         else:
             array = _floats(noise, shape, rng)
+            if noise.gaps:
+                array = np.where(rng.random(shape) < noise.gaps, 0, array)
+                array = np.where(rng.random(shape) < noise.gaps * tests_for_nan(value), np.nan, array)
             array = array + 1j * _floats(noise, shape, rng) if value.dtype.kind == "complex" else array
         feed[name] = np.asarray(array).astype(value.dtype.numpy)
     return feed
@@ -75,6 +84,21 @@ def _floats(noise: Noise, shape: tuple[int, ...], rng: np.random.Generator) -> A
     if noise.decades is None:
         return rng.uniform(noise.low, noise.high, shape)
     return rng.normal(0, noise.high, shape) * 10 ** rng.uniform(-noise.decades, 0, shape)
+
+
+def _classes(value: Value, rng: np.random.Generator) -> int | None:
+    """Ids outside a OneHot's depth are valid too, so that limit only holds half the time."""
+    depths = [user.operands[1].item for user in value.uses if user.definition is tf.OneHot]
+    return index_limit(value) or (depths[0] if depths and rng.random() < 0.5 else None)
+
+
+def _token_ids(rows: int, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Special tokens lie at the ends of a table, and sequences end in zeros."""
+    special = rng.choice([0, 1, 2, 3, rows - 1], shape) % rows
+    ids = np.where(rng.random(shape) < 0.25, special, rng.integers(rows, size=shape))
+    if ids.ndim and (length := shape[-1]):
+        ids *= np.arange(length) <= rng.integers(length // 2, length, (*shape[:-1], 1))
+    return ids
 
 
 def _integer_range(value: Value, noise: Noise, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[int, int]:
@@ -103,6 +127,15 @@ def other_shapes(function: Function, feed: Feed) -> Iterator[Shapes]:
             shapes[name] = tuple(size if own < 0 else own for own, size in zip(declared, sizes, strict=True))
         if shapes != first:
             yield shapes
+
+
+def long_shapes(function: Function, first: Shapes) -> Shapes:
+    """Sequences get more steps than a buffer is likely to hold. Images, which would grow too large, stay."""
+    shapes = dict(first)
+    for name, value in function.inputs.items():
+        if len(axes := [axis for axis, size in enumerate(value.type.sizes or ()) if axis and size < 0]) == 1:
+            shapes[name] = tuple(max(size, _LONG) if axis in axes else size for axis, size in enumerate(first[name]))
+    return shapes
 
 
 def square_shapes(function: Function, first: Shapes) -> Iterator[Shapes]:

@@ -25,6 +25,7 @@ Run = dict[Value, Any]  # the arrays near the start
 Goal = tuple[Value, Op | None, int]  # a value, the op that it has to suit, and which way
 _MOST_OPS = 24  # between an input and a goal
 _MOST_ATTEMPTS = 4
+_MOST_BOUNDARIES = 16
 _ROW_ATTEMPT = 1 / 8  # a table takes many trials to read, so each counts for less
 _LARGEST_MATRIX = 1 << 16
 
@@ -133,7 +134,8 @@ class Steering:
                 goals |= dict(self._goals(value, array, run))
         for goal, is_met in goals.items():
             if is_met:  # a comparison still gets its last attempt, which goes close to the threshold
-                is_threshold = goal[0].definition in _COMPARISONS
+                is_threshold = goal[0].definition in _COMPARISONS or (
+                    goal[1] is not None and goal[1].definition is tf.Bucketize)
                 self._attempts[goal] = max(self._attempts[goal], _MOST_ATTEMPTS - is_threshold)
             if goal[0] in self._depths and goal[0] in run:
                 self._open[goal] = run
@@ -145,6 +147,9 @@ class Steering:
         for op in value.uses:
             if op.definition is tf.CaseRegion:
                 yield from [((value, None, index), array.item() == index) for index in range(len(op.regions))]
+            elif op.definition is tf.Bucketize:  # one attempt on each side of a boundary
+                count = min(len(op["boundaries"]), _MOST_BOUNDARIES)
+                yield from [((value, op, way), True) for way in range(-count, count + 1) if way]
             elif op.definition in _BOUNDS and value is op.operands[0]:
                 for index, bound in enumerate(op.operands[1:], 1):
                     if bound in run:
@@ -206,6 +211,9 @@ class Steering:
         if (rows := self._rows(op, value)) is not None:
             unread_first = np.argsort(rows + rng.random(rows.size))
             return np.asarray(np.resize(unread_first, shape), float)
+        if op.definition is tf.Bucketize and way:
+            boundary = op["boundaries"][abs(way) - 1]
+            return np.full(shape, boundary + np.sign(way) * self._margin * (1 + abs(boundary) / 100))
         if op.definition in _LOOKUPS:
             return np.asarray(rng.choice(list(run[op.operands[0]].entries), shape), float)
         noise: Array = np.asarray(rng.normal(0, deviation, shape))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.engines import Feed
-from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, made_up, other_shapes, square_shapes
+from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, long_shapes, made_up, other_shapes, square_shapes
 from tflower.engines.checking.steering import Run, Steering
 from tflower.engines.feeds import trial_feeds
 from tflower.ir import Array, Function
@@ -76,6 +76,8 @@ class Trials:
                 shapes += itertools.islice(
                     (each for each in other_shapes(self._function, first) if each not in shapes), 1
                 )
+            if count == len(SCALES) and (long := long_shapes(self._function, shapes[0])) != shapes[0]:
+                yield self._noise(long, PLAIN)
             yield self._noise(shapes[count % len(shapes)], noise)
 
     def _find_sizes(self) -> Generator[Trial, None, Feed]:
