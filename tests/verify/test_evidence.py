@@ -203,3 +203,94 @@ def test_an_integer_source_is_held_to_its_own_integers(tmp_path):
     tflower.convert(damaged, again)
     with pytest.raises(tflower.Mismatch, match="steps from the source's"):
         tflower.verify(source, again)
+
+
+def distances(x):
+    squares = tf.Sum(x * x, [1], keep_dims=True)
+    return tf.Sqrt(tf.Maximum(squares - tf.MatMul(x, x, transpose_b=True) * 2 + tf.Transpose(squares, [1, 0]), 0.0))
+
+
+def plain(build, shape=(None, 16), dtype=dtypes.float32):
+    return tflower.Model(module_of(build, shape, dtype=dtype))
+
+
+@pytest.mark.parametrize("build", [tf.Elu, tf.Selu, tf.Expm1, tf.Log1p, distances])
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_absolute_errors_near_zero_are_no_mismatch(tmp_path, build, suffix):
+    tflower.convert(plain(build), tmp_path / f"m.{suffix}", verify=True)
+
+
+def test_a_softplus_may_overflow(tmp_path):
+    tflower.convert(plain(lambda x: tf.Log(tf.Exp(x) + 1)), tmp_path / "m.tflite")
+    tflower.verify(plain(tf.Softplus), tmp_path / "m.tflite")
+
+
+@pytest.mark.parametrize("is_fed", [False, True])
+def test_a_calibrated_decision_that_never_changes(tmp_path, is_fed):
+    def build(x, w):
+        return tf.Sigmoid(dense(tf.Relu(dense(x, w)), matrix(8, 16, 1)) * 0.05 - 3) > 0.5
+
+    samples = [{"in0": np.random.default_rng(seed).random((1, 16))} for seed in range(40)]
+    feed, path = samples[0] if is_fed else None, tmp_path / "m.tflite"
+    tflower.convert(model(build, 0), path, quantize="int8", calibration=samples)
+    tflower.verify(model(build, 0), path, feed)
+    with pytest.raises((tflower.Mismatch, NoEvidence)):
+        tflower.verify(model(build, 1), path, feed)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [(tf.Relu6, tf.Relu), (lambda x: x - tf.Mean(x, [1], keep_dims=True), lambda x: x - tf.Mean(x, [0, 1]))],
+    ids=["scale", "shape"],
+)
+def test_a_feed_does_not_weaken_the_check(tmp_path, right, wrong):
+    feed = {"in0": np.linspace(0, 1, 16)[None]}
+    tflower.convert(plain(wrong), tmp_path / "m.tflite", verify=True, feed=feed)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(plain(right), tmp_path / "m.tflite", feed)
+
+
+@pytest.mark.parametrize("row", [0, 3, 29999])
+def test_special_tokens_are_tried(tmp_path, row):
+    def lookup(factor):
+        table = np.linspace(1, 2, 30000, dtype="float32")
+        table[row] *= factor
+        return plain(lambda x: tf.GatherV2(table, x, 0), [1, 12], dtypes.int32)
+
+    tflower.convert(lookup(1), tmp_path / "m.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(lookup(2), tmp_path / "m.tflite")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (lambda x: tf.DivNoNan(x + 1, x), lambda x: (x + 1) / x),
+        (lambda x: tf.SelectV2(tf.IsNan(x), 0.0, x), lambda x: x),
+        (lambda x: tf.Bucketize(x, boundaries=[5e5, 6e5]), lambda x: tf.Bucketize(x, boundaries=[5e5, 7e5])),
+        (lambda x: tf.Sum(x, [1]), lambda x: tf.Sum(x[:, :128], [1])),
+    ],
+    ids=["zero", "nan", "boundary", "long"],
+)
+def test_special_values_are_tried(tmp_path, right, wrong):
+    tflower.convert(plain(right, [1, None]), tmp_path / "right.tflite", verify=True)
+    tflower.convert(plain(wrong, [1, None]), tmp_path / "m.tflite")
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(plain(right, [1, None]), tmp_path / "m.tflite")
+
+
+def test_an_output_that_is_lost_in_rounding_is_no_evidence(tmp_path):
+    def build(x, w):
+        return tf.Sigmoid(dense(tf.Tanh(dense(x)), w[:, :1]) * 0.25 - 16)
+
+    tflower.convert(model(build, 0), tmp_path / "m.mlirbc")
+    with pytest.raises((tflower.Mismatch, NoEvidence)):
+        tflower.verify(model(build, 1), tmp_path / "m.mlirbc")
+
+
+def test_float16_is_held_to_its_own_rounding(tmp_path):
+    right, wrong = (plain(lambda x, k=k: dense(x, matrix(0, 16, 256)) * k) for k in (1, 1.08))
+    tflower.convert(right, tmp_path / "m.tflite", quantize="float16", verify=True)
+    tflower.verify(wrong, tmp_path / "m.tflite", max_error=0.1)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(wrong, tmp_path / "m.tflite")

@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -58,3 +59,42 @@ def test_time_is_linear_in_the_signatures(tmp_path):
         return time.process_time() - started
 
     assert seconds(200) < 8 * seconds(50)
+
+
+def weights(seed, *shape):
+    return tf.constant(np.random.default_rng(seed).normal(0, 0.5, shape), tf.float32)
+
+
+def initial_state(seed):
+    state = tf.Variable(weights(seed, 4))
+    return state, {"reset": lambda x: state.assign(tf.zeros(4)) + x, "step": lambda x: state.assign_add(x) + 1}
+
+
+def oldest_frame(seed):
+    frames, taps = tf.Variable(tf.zeros([49, 4])), tf.concat([weights(seed, 1, 4), weights(5, 48, 4)], 0)
+    return frames, {"step": lambda x: frames.assign(tf.concat([frames[1:], [x]], 0)) * taps}
+
+
+def recurrent(seed, before=lambda x: x, after=lambda x: x):
+    state, own, other = tf.Variable(tf.zeros([1, 4])), weights(seed, 4, 4), weights(5, 4, 4)
+    return state, {"step": lambda x: after(state.assign(tf.tanh(before(x)[None] + state @ own)) @ other)}
+
+
+def sampled_output(seed):
+    return recurrent(seed, after=lambda x: tf.random.categorical(x, 1))
+
+
+def dropout_into_state(seed):
+    return recurrent(seed, before=lambda x: tf.nn.dropout(x, 0.1))
+
+
+@pytest.mark.parametrize("build", [initial_state, oldest_frame, sampled_output, dropout_into_state])
+def test_what_only_state_shows(tmp_path, build):
+    for seed in (0, 1):
+        module = tf.Module()
+        module.state, signatures = build(seed)
+        traced = {key: tf.function(each, input_signature=VECTOR, autograph=False) for key, each in signatures.items()}
+        tf.saved_model.save(module, str(tmp_path / str(seed)), traced)
+    tflower.convert(tmp_path / "0", tmp_path / "m.tflite", verify=True)
+    with pytest.raises(tflower.Mismatch):
+        tflower.verify(tmp_path / "1", tmp_path / "m.tflite")

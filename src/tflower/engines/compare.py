@@ -23,6 +23,7 @@ __all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare", "random_va
 # Work is counted in elements that the evaluator computes, so that the trials hardly depend on the machine.
 _CHEAP = 3e7  # up to this much is spent on trying every scale, whatever the evidence
 _FOR_GAPS = 1e8  # on weights and branches that have not shown
+_FOR_SAMPLES = 4e7  # on further inputs for the distributions of random outputs
 _FOR_ANY_EVIDENCE = 3e9
 _FEWEST_CALLS, _FEWEST_ROUNDS, _ALL_SCALES, _MOST_ATTEMPTS = 3, 4, 21, 160
 
@@ -75,30 +76,41 @@ class _Search:
         self._rng = np.random.default_rng(0)
         for check in checks:
             check.trials.stays_plain = budget.is_calibrated
-            check.trials.real = feeds.get(check.key) if budget.is_calibrated else None
+            check.trials.real = feeds.get(check.key)
 
     def run(self) -> None:
+        if len(self._checks) > 1:  # each sees the initial state, which another might reset
+            for check in self._checks:
+                check.call(self._feeds.get(check.key), from_start=True)
         self._rounds(self._is_unfinished, self._feeds)
-        self._rounds(self._has_gaps, {})
+        self._rounds(lambda check: self._goes_beyond_feed(check) or self._has_gaps(check), {})
+        if self._budget.is_calibrated:
+            self._rounds(lambda check: self._lacks_evidence(check) and check.attempts < _ALL_SCALES, {})
+            for check in filter(self._lacks_evidence, self._checks):
+                check.compare_changes()
         for check in self._checks:  # for a calibrated file, other scales are a last resort
             check.trials.stays_plain = False
-        self._rounds(lambda check: check.lack() is not None and check.work < _FOR_ANY_EVIDENCE, {})
+        self._rounds(self._lacks_evidence, {})
+
+    def _lacks_evidence(self, check: SignatureCheck) -> bool:
+        return check.lack() is not None and check.work < _FOR_ANY_EVIDENCE
 
     def _rounds(self, wants_more: Callable[[SignatureCheck], bool], feeds: Mapping[str, Feed]) -> None:
         order = self._checks
         for count in itertools.count():
-            if not any(check.attempts < _MOST_ATTEMPTS and wants_more(check) for check in order):
+            if not any(check.attempts < _MOST_ATTEMPTS and (wants_more(check) or check.is_in_doubt) for check in order):
                 break
             for check in order:
                 check.call(feeds.get(check.key))
             # In one fixed order, a signature that resets the state could hide what another wrote.
             order = [order[index] for index in self._rng.permutation(len(order))] if count else order[::-1]
         for check in self._checks:
+            check.settle_doubts()
             check.compare_inner_tensors(_FOR_ANY_EVIDENCE if check.lack() else _CHEAP * self._share)
             affordable = _FOR_GAPS * self._share * check.attempts / max(check.work, 1)
             if (affordable >= 40 and not check.has_sampled) or check.lack():
                 runs = min(max(int(affordable / 8), 40), 160)
-                check.compare_distributions(runs, math.ceil(min(affordable / runs, 8)))
+                check.compare_distributions(runs, math.ceil(min(affordable / runs, 8)), _FOR_SAMPLES * self._share)
 
     def _is_unfinished(self, check: SignatureCheck) -> bool:
         if check.key in self._feeds or not check.function.body.arguments:
@@ -106,13 +118,24 @@ class _Search:
                 return True
             if check.key in self._feeds or not self._is_stateful:
                 return False
+        return self._wants_noise(check)
+
+    def _goes_beyond_feed(self, check: SignatureCheck) -> bool:
+        """One input says nothing of other shapes and scales. Made-up ones get little time, as they may not run."""
+        if not self._feeds.get(check.key):
+            return False
+        if self._budget.is_calibrated:
+            return not check.made_up and any(value.type.size is None for value in check.function.body.arguments)
+        return check.made_up < 2 or (check.work < _FOR_GAPS * self._share and self._wants_noise(check))
+
+    def _wants_noise(self, check: SignatureCheck) -> bool:
         if not check.calls:
             return check.work < _FOR_ANY_EVIDENCE
         if check.calls < (_FEWEST_ROUNDS if self._is_stateful else _FEWEST_CALLS):
             return check.attempts < _ALL_SCALES
         is_cheap = check.work < _CHEAP * self._share and self._budget.max_error is None
-        # With few elements, a fault in a narrow range of values needs many trials to show.
-        is_tiny = 3 * check.work < _CHEAP * self._share and check.attempts < 5 * _ALL_SCALES and not self._is_stateful
+        # With few elements, a fault in a narrow range of values, or deep in a buffer, needs many trials to show.
+        is_tiny = 3 * check.work < _CHEAP * self._share and check.attempts < 5 * _ALL_SCALES
         return is_cheap and (check.attempts < _ALL_SCALES or check.steering.has_goals or is_tiny)
 
     def _has_gaps(self, check: SignatureCheck) -> bool:

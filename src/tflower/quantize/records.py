@@ -19,6 +19,7 @@ from tflower.ir.dtypes import QuantizedType
 
 NAME = "tflower_quantization"
 _GRAINS = {"float16": 5e-4, "int4": 0.08}  # the relative error of a product, where it is not that of int8
+_FLOAT16_ERROR = 0.03  # sixty times its grain, which only a fault or an ill-conditioned model reaches
 # By signature, "inputs" or "outputs", and name: the storage type, scale and zero point of those that are quantized.
 Interface = dict[str, dict[str, dict[str, tuple[str, float, int]]]]
 # By signature and input: the mean, deviation, least and greatest of the calibration samples.
@@ -42,7 +43,9 @@ class Record(NamedTuple):
         """What verifying allows. Only a file with ranges found at run time is right for inputs of any scale."""
         is_calibrated = self.mode not in ("float16", "dynamic", "int4")
         limit = self.max_error if max_error is None else max_error
-        return Budget(limit, _GRAINS.get(self.mode, Budget().grain), is_calibrated, self.spreads, _ranges(path))
+        on_noise = _FLOAT16_ERROR if self.mode == "float16" and max_error is None else Budget().on_noise
+        grain = _GRAINS.get(self.mode, Budget().grain)
+        return Budget(limit, grain, is_calibrated, self.spreads, _ranges(path), on_noise)
 
 
 def read(path: str) -> Record | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ _TOLERANCES = {dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
 _FLOAT32_TOLERANCE = 1e-3
 _QUANTIZED_ERROR = 0.1  # integer kernels round in their own ways, which the evaluator does not copy
 _SLACK = 3  # times the budget, for inputs that it was not meant for
-_PLAINLY_WRONG = 0.6  # for inner tensors, and further noise in a calibrated file; unrelated weights give 1 or more
+_PLAINLY_WRONG = 0.6  # for inner tensors, and noise in a calibrated or fed file; unrelated weights give 1 or more
 _SPARE_RERUNS, _SPARE_WORK = 24, 1e8
 _STEPS = (tf.Floor, tf.Ceil, tf.Round, tf.Rint, tf.Sign, tf.FloorDiv, tf.FloorMod)
 
@@ -42,6 +43,7 @@ class Budget(NamedTuple):
     is_calibrated: bool = False
     spreads: Mapping[str, Mapping[str, Spread]] = {}  # by signature and input
     ranges: Ranges = {}
+    on_noise: float = math.inf  # a tighter limit for made-up inputs, where rounding explains no more
 
 
 class Pair:
@@ -78,6 +80,8 @@ class Comparator:
         is_quantized = any(isinstance(value.dtype, QuantizedType) for op in ops for value in op.operands)
         self.max_error = _QUANTIZED_ERROR if is_quantized and budget.max_error is None else budget.max_error
         self._is_copy = budget.max_error is None  # if quantized, then as its source is
+        self._on_noise = budget.on_noise
+        self._is_fed = False
         self._ranges = budget.ranges.get(key, {})
         self._grain = min(budget.grain, self.max_error or 0)
         # An output is only as exact as the narrowest floats that the source computes in.
@@ -102,6 +106,7 @@ class Comparator:
         pinned: Mapping[Value, Array] = {},
     ) -> Iterator[Comparison]:
         """For each value, with what the file and the source have for it. The source took `pinned` from the file."""
+        self._is_fed |= is_given
         rng, values = np.random.default_rng(0), {value for value, _, _ in tensors}
         # A clip or a cancellation hides the effect of rounding from many a run, so a cheap model gets more.
         spare = _SPARE_RERUNS if self.max_error is None else 0
@@ -118,9 +123,13 @@ class Comparator:
                 yield differences.by_elements(got, want, self.tolerance, variants)
                 continue
             is_exact, most = differences.is_exact(want), _SLACK * self.max_error
-            if value not in self._outputs or (self._ranges and not self._is_copy and not is_strict(value)):
+            if value not in self._outputs or (
+                (self._ranges or self._is_fed) and not self._is_copy and not is_strict(value)
+            ):
                 most = max(most, _PLAINLY_WRONG)
             limit = self.max_error if is_strict(value) or (self._is_copy and value in self._outputs) else most
+            if not is_given and not is_exact and value in self._outputs:
+                limit = min(limit, self._on_noise)
             excuses = () if is_given and is_strict(value) and not is_exact else variants
             comparison = differences.by_budget(got, want, limit, most, unrelated(value, 1 + is_exact), excuses)
             if (comparison.fault or not comparison.evidence) and self._ranges and not (is_given and is_strict(value)):

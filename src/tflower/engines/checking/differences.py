@@ -111,6 +111,13 @@ def by_distribution(got: Array, want: Array, tolerance: float) -> Comparison:
     )
 
 
+def move_together(got: Array, want: Array) -> bool:
+    """Each row is one trial. Unrelated tensors may do so over a few."""
+    got, want = got - got[0], want - want[0]
+    got, want = got - got.mean(0), want - want.mean(0)
+    return len(want) >= 8 and bool(np.linalg.norm(got - want) < 0.4 * np.linalg.norm(want))
+
+
 def _telling(want: Array, unrelated: Iterable[Array]) -> Array:
     """The elements that are neither constant nor padding."""
     telling = np.zeros(want.shape, bool)

@@ -152,7 +152,7 @@ class Flow:
     def _read(self, handle: Value, arrays: Mapping[Value, Any]) -> Weights:
         name = self._names.get(handle, "")
         written = [op for op in self._writes if self._names.get(op.operands[0]) == name]
-        found = self._joined([operand for op in written for operand in op.operands])
+        found = self._joined([operand for op in written for operand in op.operands]) | Weights(VARIES * bool(written))
         if name in self._evidence.stored:
             return found | self._evidence.stored[name]
         is_weight = _is_weight(getattr(arrays[handle], "array", None))

@@ -14,7 +14,7 @@ from tflower.dialects import tf
 from tflower.engines import Feed
 from tflower.engines.numpy import NumpyEngine
 from tflower.errors import TflowerError
-from tflower.ir import Array, Effect, Function, Module, Op, Session, Value
+from tflower.ir import Array, DType, Effect, Function, Module, Op, Session, Value
 
 # Gets a value, its array and all live arrays. Returns the array with which the run goes on.
 Hook = Callable[[Value, Any, Mapping[Value, Any]], Any]
@@ -36,7 +36,8 @@ class Reference(NumpyEngine):
         self.work = self.last_work = 0
         self._initial = self.state()
         ops = [op for function in self.signatures.values() for op in function.walk()]
-        self._slow_draws = {op for op in ops if op.definition.body is not None and draws(op)}
+        composites = [op for op in ops if op.definition.body is not None and op.definition.name != tf.Multinomial.name]
+        self._slow_draws = set(filter(draws, composites))
 
     def state(self) -> dict[str, Any]:
         return _copied(self._resources)
@@ -83,13 +84,22 @@ def _asked_for(value: Value, array: Any) -> float:
 def _with_quick_draws(module: Module) -> Module:
     """The evaluator's generator is TensorFlow's, and slow. No runtime has its numbers, so NumPy's will do."""
     rng = np.random.default_rng(0)
-    samplers: dict[object, Any] = {tf.RandomUniform: rng.random, tf.RandomStandardNormal: rng.standard_normal}
+
+    def classes(logits: Array, num_samples: Array, *, output_dtype: DType) -> Any:
+        noise = rng.gumbel(size=(len(logits), int(num_samples), logits.shape[1]))
+        return (np.where(np.isfinite(logits), logits, -np.inf)[:, None] + noise).argmax(-1).astype(output_dtype.numpy)
+
+    samplers: dict[object, Any] = {
+        tf.RandomUniform: _drawing(rng.random),
+        tf.RandomStandardNormal: _drawing(rng.standard_normal),
+        tf.Multinomial: classes,
+    }
     if not any(op.definition in samplers for op in module.walk()):
         return module
     for op in (module := module.copy()).walk():
         if (sampler := samplers.get(op.definition)) is not None:
             op.definition = copy.copy(op.definition)
-            op.definition.evaluator(_drawing(sampler))
+            op.definition.evaluator(sampler)
     return module
 
 
@@ -146,6 +156,8 @@ def rounded_otherwise(rng: np.random.Generator, grain: float, with_undefined: bo
                 varied = np.where(np.isnan(array), noise, varied)
             if value.definition is tf.Softplus:  # which overflows as log(exp(x) + 1)
                 varied = np.where(array > 80, np.inf, varied)
+            elif value.definition in (tf.Mean, tf.Sum) or is_product(op):  # as a partial sum may
+                varied = np.where(np.abs(array) > 1e35, array * np.inf, varied)
         return np.asarray(varied, array.dtype)
 
     return hook

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from tflower.ir import Array, Function, Value
 
 _SCALE_MATTERS = (tf.Softmax, tf.LogSoftmax, tf.Sigmoid, tf.Tanh, tf.Relu6, tf.Exp, tf.ArgMax, tf.ArgMin, tf.TopKV2)
 _MOST_REFUSALS = 12
+_FEW_CLASSES, _POOL, _MOST_DOUBTS = 8, 20, 0.2  # so few integers are pooled over trials, of which this share may differ
 _WORK_A_SECOND = 2e7  # at least, for composite ops, whose own work is not counted
 _GIVEN = "the given inputs"
 _LEAST_WORK, _MOST_WORK = 2e8, 4e9  # after which made-up inputs are given up, since they may never end a loop
@@ -47,6 +49,7 @@ class _Output:
     behind: int = 0
     is_alive: bool = False
     has_moved: bool = False
+    unsteady: int = 0  # trials in which it differed too much for evidence, though no more than rounding explains
     first: Array | None = None
     errors: list[float] = field(default_factory=list)
     excused_errors: list[float] = field(default_factory=list)
@@ -60,8 +63,8 @@ class SignatureCheck:
     ) -> None:
         self.key = key
         self.function = function = pair.reference.signatures[key]
-        self.attempts = self.calls = 0
-        self.work = 0.0
+        self.attempts = self.made_up = self.calls = 0
+        self.work = self._sampling_work = 0.0
         self.failure: str | None = None  # why the source last refused made-up inputs
         self.refusal: str | None = None  # why the file last did
         self.has_sampled = self._is_fed = False
@@ -73,6 +76,8 @@ class SignatureCheck:
         self.writes = bool(writes(function))
         self.writes_draws = any(value.dtype.kind == "resource" for value in self.random)
         self._is_calibrated = budget.is_calibrated
+        self._is_budgeted = bool(budget.max_error)
+        self._doubts: list[tuple[str, Trial] | None] = []  # for each pooled trial, how it differed
         self._pair = pair
         self._evidence = evidence
         self._next_trials = iter(self.trials)
@@ -113,8 +118,26 @@ class SignatureCheck:
         still = any(output.behind == VARIES and not output.has_moved for output in self._outputs.values())
         return bool(still or self.unseen_weights or self._branches - self._taken)
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether more trials must tell if a difference was chance."""
+        return any(self._doubts) and len(self._doubts) < _POOL and self.work < _MOST_WORK
+
+    @property
+    def _differs_often(self) -> bool:
+        return sum(map(bool, self._doubts)) > _MOST_DOUBTS * len(self._doubts)
+
+    def settle_doubts(self) -> None:
+        if self._is_calibrated and not self.trials.stays_plain:
+            return  # then they are only a lack of evidence
+        if self._differs_often:
+            raise self._mismatch(*next(filter(None, self._doubts)))
+        self._doubts.clear()
+
     def lack(self) -> str | None:
         """Why the trials so far prove nothing, if so."""
+        if self._differs_often:
+            return "only inputs outside the calibrated range move its outputs, and on those the file often differs"
         if not self.calls and self.refusal is not None:
             return self.refusal
         if not self.calls:
@@ -127,10 +150,15 @@ class SignatureCheck:
             is_still = output.behind & VARIES and not output.has_moved and value.type.size != 0
             if is_still and self._evidence.unseen(output.behind):
                 return f"no inputs that were tried move output {name!r}, so a file with other weights would pass too"
+            weights = (output.behind & ~VARIES).bit_count()
+            if len(self._evidence.unseen(output.behind)) == weights > 0 and 2 * output.unsteady > self.calls:
+                return f"output {name!r} is mostly lost in rounding, so a file with other weights would pass too"
         return None
 
-    def call(self, given: Feed | None) -> None:
+    def call(self, given: Feed | None, from_start: bool = False) -> None:
         """One trial, on made-up inputs unless some are given."""
+        if from_start and self._pair.history:
+            self._restart()
         started, before = time.thread_time(), self.work
         self._call(given)
         self.work = max(self.work, before + (time.thread_time() - started) * _WORK_A_SECOND)
@@ -138,6 +166,7 @@ class SignatureCheck:
     def _call(self, given: Feed | None) -> None:
         trial = next(self._next_trials) if given is None else Trial(given, _GIVEN)
         self.attempts += 1
+        self.made_up += given is None
         self._is_fed |= given is not None
         flow = Flow(self._evidence, self.function, not all(each.has_moved for each in self._outputs.values()))
         if (expected := self._source_outputs(trial, flow)) is None:
@@ -149,17 +178,27 @@ class SignatureCheck:
         tensors = [(self.function.outputs[name], actual[name], expected[name]) for name in names]
         comparisons = self.comparator.compare(trial.feed, tensors, given is not None, self._is_strict)
         is_steady = not self.writes_draws
-        for name, (value, _, want), comparison in zip(names, tensors, comparisons, strict=True):
+        is_far, doubt = self._is_calibrated and not self.trials.stays_plain, None
+        for name, (value, got, want), comparison in zip(names, tensors, comparisons, strict=True):
             if comparison.fault is not None:
-                raise self._mismatch(f"output {name!r} of {self.key!r}: {comparison.fault}", trial)
-            self._count(value, want, comparison, flow)
+                fault = f"output {name!r} of {self.key!r}: {comparison.fault}"
+                # Quantizing flips a class now and then, and outside its ranges a calibrated file may give anything.
+                may_differ = is_far or (differences.is_exact(want) and want.size <= _FEW_CLASSES)
+                if given is not None or not self._is_budgeted or not may_differ or differences.other_type(got, want):
+                    raise self._mismatch(fault, trial)
+                doubt, comparison = (fault, trial), Comparison(evidence=False)
+            # Classes may agree only once the source is clipped like the file, and then the file's must move.
+            self._count(value, got if is_far and differences.is_exact(want) else want, comparison, flow)
             is_steady &= comparison.evidence
+        if doubt is not None or self._doubts or is_far:
+            self._doubts.append(doubt)
         for value, output in self._outputs.items():
             output.behind |= flow.of(value).behind
         self._branches |= flow.branches()
         self._taken |= flow.taken
         self._unsampled.append(trial)
-        self._untraced.append((work, flow.shown_inside, trial))
+        if not is_far:
+            self._untraced.append((work, flow.shown_inside, trial))
         self.calls += 1
         if self.writes:
             flow.store()
@@ -233,6 +272,8 @@ class SignatureCheck:
 
     def _count(self, value: Value, want: Array, comparison: Comparison, flow: Flow) -> None:
         if not comparison.evidence:
+            if value in self._outputs and value.dtype.is_float:
+                self._outputs[value].unsteady += 1
             return
         shows = flow.of(value).shows
         self._evidence.see(shows)
@@ -259,11 +300,21 @@ class SignatureCheck:
             wanted = self._evidence.unseen(inside & self._behind_outputs) or (self.random and count < 3)
             if wanted and not (self._compare_inner(trial) and self._pair.reference.work <= limit):
                 return
+            if self.random and self.writes and count < 3:  # an initial state of zeros hides what multiplies it
+                self._compare_inner(trial, is_second_call=True)
 
-    def _compare_inner(self, trial: Trial) -> bool:
+    def _compare_inner(self, trial: Trial, is_second_call: bool = False) -> bool:
         """Returns whether the file has inner tensors to show."""
-        if not (traced := self._trace(trial.feed)):
+        if not (traced := self._trace(trial.feed, is_second_call)):
             return False
+        # State that holds draws is taken from the file too.
+        handles = [value for value in self.random if is_second_call and value.dtype.kind == "resource"]
+        users = {user for handle in handles for user in handle.uses if user.definition is not tf.AssignVariableOp}
+        if not all(user.definition is tf.ReadVariableOp for user in users):
+            return True
+        reads = {user.result for user in users} - self.random
+        if not all(read in traced for read in reads):
+            return True
         flow, shown = Flow(self._evidence, self.function, bool(self.random)), self._evidence.seen | VARIES
         tensors: list[tuple[Value, Array, Array]] = []
         pinned: dict[Value, Array] = {}
@@ -275,6 +326,10 @@ class SignatureCheck:
             if (op := value.op) is None or op.parent is not self.function or value.tensor is not None:
                 return array
             got = _conformed(traced.get(value), array)
+            if value in reads:
+                if got is None:
+                    raise TflowerError("the file keeps this state in another form")
+                return pinned.setdefault(value, got)
             if value in self.random and (draws(op) or not loose.isdisjoint(op.all_operands())):
                 if got is None:
                     loose.add(value)
@@ -300,11 +355,35 @@ class SignatureCheck:
             self._count(value, want, comparison, flow)
         return True
 
-    def _trace(self, feed: Feed) -> dict[Value, Array]:
+    def compare_changes(self) -> None:
+        """A calibrated file's inner tensors are too coarse to compare beside an offset, but they follow the inputs."""
+        rows: defaultdict[Value, list[tuple[Array, Array]]] = defaultdict(list)
+        flow = Flow(self._evidence, self.function, follows_inputs=False)
+
+        def watch(value: Value, array: Any, arrays: Mapping[Value, Any]) -> Any:
+            if value.dtype.is_float and array.size and (got := _conformed(traced.get(value), array)) is not None:
+                rows[value].append((got.ravel()[:: 1 + got.size // 256], array.ravel()[:: 1 + got.size // 256]))
+            return flow(value, array, arrays)
+
+        for trial in self._unsampled:
+            traced = self._trace(trial.feed)
+            with suppress(TflowerError):
+                self._pair.reference.call(self.key, trial.feed, watch, 2 * self._most_work)
+        for value, pairs in rows.items():
+            alike = [pair for pair in pairs if pair[0].size == pairs[-1][0].size]
+            if differences.move_together(*np.array(alike, float).swapaxes(0, 1)):
+                self._evidence.see(flow.of(value).behind)
+
+    def _trace(self, feed: Feed, is_second_call: bool = False) -> dict[Value, Array]:
         """The file's tensors, from its initial state, by the source's values. The signature's own names come first."""
         if self._pair.history or self.writes:
             self._restart()
         try:
+            if is_second_call:  # an engine traces either with a state of its own, or with that of its runs
+                self._pair.history.append((self.key, feed))
+                self._pair.reference.call(self.key, feed, unchanged, 2 * self._most_work)
+                self._pair.engine.trace(self.key, feed)
+                self._pair.engine.run(self.key, feed)
             traced = self._pair.engine.trace(self.key, feed)
         except TflowerError:
             return {}
@@ -312,7 +391,7 @@ class SignatureCheck:
         named = [(value.name, value) for op in self.function.body for value in op.results if value.name not in ends]
         return {value: traced[name] for name, value in [*named, *ends.items()] if name and name in traced}
 
-    def compare_distributions(self, runs: int, trials: int) -> None:
+    def compare_distributions(self, runs: int, trials: int, most_work: float) -> None:
         """Run both sides many times on the same inputs. This needs no inner tensors, and sees the draws themselves."""
         names = [name for name, value in self.function.outputs.items() if value in self.random]
         if not names or self.writes_draws:
@@ -320,6 +399,9 @@ class SignatureCheck:
         self.has_sampled = True
         chosen, self._unsampled = self._unsampled[:trials], self._unsampled[trials:]
         for trial in chosen:
+            if self._sampling_work > most_work * (4 if self.lack() else 1):
+                return
+            started = time.thread_time()
             if self._pair.history or self.writes:
                 self._restart()
             # A change must now stand out from the draws.
@@ -330,6 +412,7 @@ class SignatureCheck:
                     if (comparison := differences.by_distribution(got, want, tolerance)).fault is not None:
                         raise self._mismatch(f"output {name!r} of {self.key!r}: {comparison.fault}", trial)
                     self._count(self.function.outputs[name], want[0], comparison, flow)
+            self._sampling_work += (time.thread_time() - started) * _WORK_A_SECOND
 
     def _samples(self, trial: Trial, names: list[str], flow: Flow, runs: int) -> Iterator[tuple[str, Array, Array]]:
         rows: dict[str, tuple[list[Array], list[Array]]] = {name: ([], []) for name in names}

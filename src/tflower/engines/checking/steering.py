@@ -135,7 +135,8 @@ class Steering:
         for goal, is_met in goals.items():
             if is_met:  # a comparison still gets its last attempt, which goes close to the threshold
                 is_threshold = goal[0].definition in _COMPARISONS or (
-                    goal[1] is not None and goal[1].definition is tf.Bucketize)
+                    goal[1] is not None and goal[1].definition is tf.Bucketize
+                )
                 self._attempts[goal] = max(self._attempts[goal], _MOST_ATTEMPTS - is_threshold)
             if goal[0] in self._depths and goal[0] in run:
                 self._open[goal] = run

@@ -9,7 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tflower.engines import Feed
-from tflower.engines.checking.noise import PLAIN, SCALES, Noise, Shapes, Spread, long_shapes, made_up, other_shapes, square_shapes
+from tflower.engines.checking.noise import (
+    PLAIN,
+    SCALES,
+    Noise,
+    Shapes,
+    Spread,
+    long_shapes,
+    made_up,
+    other_shapes,
+    square_shapes,
+)
 from tflower.engines.checking.steering import Run, Steering
 from tflower.engines.feeds import trial_feeds
 from tflower.ir import Array, Function
@@ -24,7 +34,7 @@ class Trials:
     """Plain noise, noise of another scale and shape, and what the first layers ask for; then more of each.
 
     With `stays_plain`, all noise is like the first: a calibrated model is only right inside its samples' range.
-    For the same reason its `real` inputs, if it has any, are first tried with less contrast.
+    For the same reason its `real` inputs, if it has any, are first tried in another shape and with less contrast.
     """
 
     def __init__(
@@ -50,7 +60,10 @@ class Trials:
         self._filled = None
 
     def __iter__(self) -> Iterator[Trial]:
-        if self.real is not None:
+        if self.real is not None and self.stays_plain:
+            for other in itertools.islice(other_shapes(self._function, self.real), 1):
+                repeated = {name: _repeated(array, other[name]) for name, array in self.real.items()}
+                yield Trial(repeated, "the given inputs, repeated to another shape")
             for contrast in (0.7, 0.5, 0.3, 0.2, 0.1, 0.03):
                 yield Trial({name: _faded(array, contrast) for name, array in self.real.items()}, "faded inputs")
         first = yield from self._find_sizes()
@@ -83,9 +96,8 @@ class Trials:
     def _find_sizes(self) -> Generator[Trial, None, Feed]:
         """Returns the inputs that leave the fewest outputs empty."""
         best: tuple[float, Feed] | None = None
-        guesses: list[Shapes] = [
-            {name: array.shape for name, array in feed.items()} for feed in trial_feeds(self._function)
-        ]
+        feeds = [*([self.real] if self.real else []), *trial_feeds(self._function)]
+        guesses: list[Shapes] = [{name: array.shape for name, array in feed.items()} for feed in feeds]
         guesses += [shapes for shapes in square_shapes(self._function, guesses[0]) if shapes not in guesses]
         for noise in itertools.cycle([PLAIN, *SCALES]):
             for shapes in guesses:
@@ -110,6 +122,12 @@ class Trials:
         words, spreads = ([b"1"], self._spreads) if noise is PLAIN else (self._words, {})
         feed = made_up(self._function, shapes, noise, self._rng, words, spreads)
         return Trial(feed, "noise like the samples" if spreads else str(noise))
+
+
+def _repeated(array: Array, shape: tuple[int, ...]) -> Array:
+    if not (array.ndim and array.size):
+        return array
+    return array[np.ix_(*[np.arange(size) % own for size, own in zip(shape, array.shape, strict=True)])]
 
 
 def _faded(array: Array, contrast: float) -> Array:
