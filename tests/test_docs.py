@@ -1,6 +1,7 @@
 """The manual's links lead somewhere, and each page can be reached from the README."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,8 @@ def links(page):
 def anchors(page):
     """As GitHub derives them from headings."""
     headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    counts = Counter(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+    return {f"{name}-{repeat}" if repeat else name for name, count in counts.items() for repeat in range(count)}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -48,9 +48,9 @@ def conv(x, *filter, stride=1, padding="SAME", groups=1):
     return tf.Convolve(x, filter, strides=(stride,) * len(ones), dilations=ones, padding=padding, groups=groups)
 
 
-def upsampled(x, window, stride, spatial=2):
+def upsampled(x, window, stride, spatial=2, dilation=1):
     shape = [tf.Shape(x)[0], *[size * stride for size in x.shape[1:-1]], 2]
-    geometry = {"strides": (stride,) * spatial, "dilations": (1,) * spatial, "padding": "SAME"}
+    geometry = {"strides": (stride,) * spatial, "dilations": (dilation,) * spatial, "padding": "SAME"}
     return tf.ConvolveTransposed(x, weights(*[window] * spatial, 2, x.shape[-1]), shape, **geometry)
 
 
@@ -270,6 +270,7 @@ LOWERINGS = {
 }
 
 ON_MICRO = {
+    "convolve_with_flipped_filter": varied(IMAGE, lambda x, rate: upsampled(x, 3, 1, dilation=rate), 2, 1),
     # detours
     "negate": Row(MATRIX, lambda x: -ints(x)),
     "magnitude": Row(MATRIX, lambda x: abs(ints(x))),
@@ -315,6 +316,9 @@ ON_GPU = {
     "unroll": varied([70, 1, 3], lambda x, tiles: running_sums(tf.Tile(x, [tiles, 1, 1])), 1, 500),
     "fold_although_larger": Row(
         [1, 200, 100], lambda x: x + tf.Tile(weights(1, 2, 100), [1, 100, 1]), lambda x: x + weights(100)
+    ),
+    "put_weights_last": Row(
+        [2, 3, 4], lambda x: tf.BatchMatMulV2(weights(2, 5, 3), x), lambda x: tf.BatchMatMulV2(x, x, adj_y=True)
     ),
     "reshape_floats": by_dtype(MATRIX, lambda x: tf.Reshape(x, [2, 6]), "bool", "float32"),
     # detours

@@ -27,7 +27,12 @@ ROWS = {
         lambda x: asserting(x, tf.Shape(x)[0] > 0),
         partial(pipeline.optimize, keep_assertions=True),
     ),
-    "drop_settled_check": (ROW, lambda x: checking(x, const(3)), "Mul", lambda x: checking(x, axis_of(x) * 2)),
+    "drop_settled_check": (
+        ROW,
+        lambda x: checking(x, const(3)),
+        "Mul",
+        lambda x: checking(x, tf.cast(tf.Abs(tf.Sin(x[0, 0])) * 3, dtypes.int32)),
+    ),
     "keep_heap_order": (
         (None, 3),
         lambda x: tf.TopKV2(x, 2, sorted=False),

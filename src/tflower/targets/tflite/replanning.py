@@ -7,23 +7,33 @@ ahead of it, whose shape follows the new one, makes LiteRT notice without a copy
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tflower.dialects import tfl
-from tflower.ir import Builder, Module, Op, Type, Value, const, dtypes
+from tflower.ir import Builder, Effect, Module, Op, Type, Value, const, dtypes
 
 
 def announce_new_shapes(module: Module) -> None:
     """This follows every rewrite: the ops that it adds have no users."""
-    from_shapes: set[Value] = set()  # these only change once a tensor has been resized, which LiteRT does notice
+    ops = module.walk()
+    steady = from_shapes(ops)  # these only change once a tensor has been resized, which LiteRT does notice
     announced: set[tuple[object, Value]] = set()
-    for op in module.walk():
-        is_steady = op.operands and not op.regions and from_shapes.issuperset(op.operands)
-        if op.definition is tfl.shape or op.definition.is_constant or is_steady:
-            from_shapes.update(op.results)
-        elif op.definition is tfl.reshape and _has_choice(op.result.type):
+    for op in ops:
+        if op.definition is tfl.reshape and _has_choice(op.result.type):
             shape = op.operands[1]
-            if shape not in from_shapes and (op.block, shape) not in announced:
+            if shape.tensor is None and shape not in steady and (op.block, shape) not in announced:
                 announced.add((op.block, shape))
                 _announce(shape, op)
+
+
+def from_shapes(ops: Iterable[Op]) -> set[Value]:
+    """Those of their results that follow from shapes and constants alone."""
+    found: set[Value] = set()
+    for op in ops:
+        follows = op.operands and not op.regions and all(x in found or x.tensor is not None for x in op.operands)
+        if op.definition in (tfl.shape, tfl.rank) or (follows and op.definition.effect is Effect.PURE):
+            found.update(op.results)
+    return found
 
 
 def _has_choice(result: Type) -> bool:

@@ -6,7 +6,8 @@ from tflower.dialects import tfl
 from tflower.ir import Block, Builder, Dims, Module, Op, Tensor, Type, Value, const, dtypes
 from tflower.ir.dims import SymbolicDim
 from tflower.ir.folding import FREE_ELEMENTS
-from tflower.targets.tflite.lowering.kernels import NUMBERS
+from tflower.targets.tflite.lowering.kernels import CASTS
+from tflower.targets.tflite.replanning import from_shapes
 
 _LEAST_FILLED = 256  # elements
 _MOST_TRACED = 32  # values behind a condition
@@ -61,23 +62,30 @@ def _separate_results(block: Block, in_place: bool) -> None:
     """Give each result a tensor of its own, made by an op of the block.
 
     LiteRT points a subgraph's inputs and outputs at its caller's tensors, so a result that is also an argument
-    or another result would be overwritten, or never written. A loop's body may hand an argument on `in_place`.
+    or another result would be overwritten, or never written. So would one that its kernel computes while it is
+    prepared, as from shapes and constants. A loop's body may hand an argument on `in_place`.
     """
     results: list[Value] = []
     seen: set[Value] = set()
+    prepared = from_shapes(block)
     with Builder.ahead_of(block.terminator):
         for position, result in enumerate(block.results):
             is_own = result.op is not None and result.op.block is block and result.tensor is None
             is_handed_on = in_place and result is block.arguments[position]
             is_fine = (is_own and result not in seen) or is_handed_on or result.dtype.is_handle
-            results.append(result if is_fine else _copy(result))
+            if (result.tensor is not None or result in prepared) and _can_be_cast(result):
+                results.append(tfl.cast(result, types=[result.type]))  # a RESHAPE would also be done early
+            else:
+                results.append(result if is_fine else _copy(result))
             seen.add(result)
     block.terminator.set_operands(results)
 
 
+def _can_be_cast(x: Value) -> bool:
+    return x.dtype in CASTS or x.dtype.kind == "quantized"
+
+
 def _copy(x: Value) -> Value:
-    if x.tensor is not None and x.dtype in NUMBERS | {dtypes.bool_}:
-        return tfl.cast(x, types=[x.type])  # TFLite 2.14 frees a reshaped constant twice
     if x.type.size is not None:
         return tfl.reshape(x, const(x.shape, dtypes.int32), types=[x.type])
     shape_type = Type.of(dtypes.int32, [None if x.type.shape is None else x.rank])

@@ -8,7 +8,7 @@ from tflower.dialects import tf, tfl
 from tflower.dialects.tf.extents import Extent, broadcast_extent, product, sizes
 from tflower.ir import DType, Op, OpDef, Value, dtypes
 from tflower.passes.arithmetic import keeps_shape
-from tflower.targets.tflite.lowering.kernels import FLOAT, MOVABLE, NUMBERS, Kernels, named
+from tflower.targets.tflite.lowering.kernels import CASTS, FLOAT, MOVABLE, NUMBERS, Kernels, named
 from tflower.targets.tflite.lowering.ranks import XNNPACK_RANK, rank_of
 
 RULES = Kernels()
@@ -17,7 +17,6 @@ MUL_RANK = 4  # no version tells the releases that broadcast further from those 
 _SELECT_RANK, _PRELU_RANK = 5, 4
 _BOOL = named("bool")
 _FLOAT_AND_INT32 = named("float32 int32")
-_CASTS = MOVABLE | named("uint16 uint32 bool float16 bfloat16 float64 complex64 qint8 quint8 qint16 quint16 qint32")
 
 # The 8-bit forms of these kernels, and most 16-bit ones, are for quantized tensors: on plain integers they crash.
 _UNARY = {
@@ -151,4 +150,4 @@ def softmax(logits: Value) -> Value:
 
 @RULES.on(tf.Cast)
 def cast(x: Value, *, DstT: DType) -> Value | None:
-    return tfl.cast(x) if x.dtype in _CASTS and DstT in _CASTS else None
+    return tfl.cast(x) if x.dtype in CASTS and DstT in CASTS else None

@@ -18,6 +18,7 @@ def named(names: str) -> frozenset[DType]:
 FLOAT = named("float32")
 NUMBERS = named("float32 int32 int64")
 MOVABLE = NUMBERS | named("int8 uint8 int16")
+CASTS = MOVABLE | named("uint16 uint32 bool float16 bfloat16 float64 complex64 qint8 quint8 qint16 quint16 qint32")
 _SIGNED = {8: dtypes.int8, 16: dtypes.int16, 32: dtypes.int32, 64: dtypes.int64}
 _EXACT_BITS = {dtypes.int32: 32, dtypes.int64: 64, dtypes.float32: 24}  # of the integers that each one holds
 Retyped = Callable[[Op, DType, Collection[DType]], Value | None]  # does an op in another dtype, one of those given
