@@ -294,3 +294,8 @@ def test_float16_is_held_to_its_own_rounding(tmp_path):
     tflower.verify(wrong, tmp_path / "m.tflite", max_error=0.1)
     with pytest.raises(tflower.Mismatch):
         tflower.verify(wrong, tmp_path / "m.tflite")
+
+
+def test_noise_that_overflows_does_not_fail_a_fed_file(tmp_path):
+    source, feed = plain(lambda x: tf.Tan(tf.Pow(x, x)), [8, 64], dtypes.float64), {"in0": np.full((8, 64), 0.5)}
+    tflower.convert(source, tmp_path / "m.tflite", quantize="dynamic", narrow_float64=True, verify=True, feed=feed)

@@ -87,7 +87,8 @@ def by_budget(
         if is_exact(want):
             is_excused = (steady := steady & (variant == want)).sum() <= limit * counted.sum()
         else:
-            is_excused = error <= _MARGIN * _mean_error(variant, want, counted)
+            own = _mean_error(variant, want, counted)
+            is_excused = error <= _MARGIN * own or (error == math.inf and own > limit)  # an overflow has no size
         if is_excused:
             return Comparison(None, error, error <= most, excused=True)
     if is_exact(want):
