@@ -1,5 +1,7 @@
 """A call leaves nothing behind that the next one sees: no shape, and no variable if it failed."""
 
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 import tflower
+from tests import runtimes
 from tests.bounds.rows import X
 from tests.bounds.test_indices import source
 from tests.devices.running import Micro
@@ -125,3 +128,14 @@ def test_litert_stops_on_an_order_that_lacks_an_axis(tmp_path):
     assert_matches(run(X, [2, 0, 1])["y"], tf.transpose(X, [2, 0, 1]))
     with pytest.raises(tflower.TflowerError):
         run(X, [0, 0, 1])
+
+
+def test_any_index_into_an_empty_batch_leaves_stablehlos_results_alone(tmp_path):
+    def model(x, i):
+        return tf.reduce_sum(tf.gather(x, i, axis=1)) + 1
+
+    saved(model, tmp_path, x=([None, 3], tf.float32), i=([], tf.int32))
+    run = partial(runtimes.engine_for(tflower.load(tmp_path).module, "stablehlo", tmp_path).run, "serving_default")
+    empty, full, index = np.ones((0, 3), "float32"), np.ones((2, 3), "float32"), np.array(7, "int32")
+    assert run({"x": empty, "i": index})["y"] == model(empty, index) == 1
+    assert np.isnan(run({"x": full, "i": index})["y"])

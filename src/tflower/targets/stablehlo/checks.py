@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.ir import Builder, Function, Module, Rules, Value, const, dtypes, rewrite
+from tflower.dialects.tf.extents import i32, iota
+from tflower.ir import Builder, Function, Module, Op, Rules, Value, const, dtypes, rewrite
 from tflower.passes import bounds
 from tflower.passes.assertions import hoist_assertions
 from tflower.passes.state import state_of
@@ -24,8 +25,25 @@ def assert_bounds(indices: Value, start: Value, limit: Value) -> Value:
     return indices
 
 
+def _gather(op: Op) -> None:
+    """TensorFlow takes any index if another axis is empty, so that must not spoil the other results."""
+    params, indices, axis = op.operands
+    bounds.gather(op)
+    check, sizes = op.operands[1].op, list(params.type.sizes or ())
+    if sizes and axis.item is not None:
+        del sizes[axis.item]
+    if check in (None, indices.op) or check.definition is not tf.CheckBounds or min(sizes, default=1) > 0:
+        return
+    others = tf.SelectV2(tf.Equal(iota(tf.Rank(params)), i32(axis) % tf.Rank(params)), 1, tf.Shape(params))
+    is_empty = tf.Any_(tf.Equal(others, 0), 0)
+    wide, _, limit = check.operands
+    harmless = tf.SelectV2(is_empty, tf.ZerosLike(wide), wide)
+    op.set_operand(1, tf.checked(harmless, limit + tf.cast(is_empty, limit.dtype)))
+    check.erase()
+
+
 def check_indices(module: Module, lowerings: Rules, flagged: bool) -> None:
-    bounds.check_indices(module, bounds.GUARDS, lowerings)
+    bounds.check_indices(module, {**bounds.GUARDS, tf.GatherV2: _gather}, lowerings)
     if not any(op.definition is tf.CheckBounds for op in module.walk()):
         return
     rewrite(module, _AS_ASSERTIONS)
