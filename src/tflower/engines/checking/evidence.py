@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflower.dialects import tf
-from tflower.engines.checking.reference import draws, has_resource, root_mean_square, writes
+from tflower.engines.checking.reference import has_resource, root_mean_square, writes
 from tflower.ir import Array, Function, Op, Value
 from tflower.ir.evaluator import compute
 
@@ -140,7 +140,7 @@ class Flow:
             return self._joined(yielded) | Weights(self.of(op.operands[0]).behind)
         if op.regions:
             return self._joined([*op.operands, *[each for block in op.regions for each in block.results]])
-        found = self._read(op.operands[0], arrays) if has_resource(op) else Weights(VARIES * draws(op))
+        found = self._read(op.operands[0], arrays) if has_resource(op) else Weights(VARIES * tf.draws(op))
         for index, operand in enumerate(op.operands):
             behind, shows = self.of(operand)
             if shows & self.followed and not self._passes(op, index, array, arrays):

@@ -37,7 +37,7 @@ class Reference(NumpyEngine):
         self._initial = self.state()
         ops = [op for function in self.signatures.values() for op in function.walk()]
         composites = [op for op in ops if op.definition.body is not None and op.definition.name != tf.Multinomial.name]
-        self._slow_draws = set(filter(draws, composites))
+        self._slow_draws = set(filter(tf.draws, composites))
 
     def state(self) -> dict[str, Any]:
         return _copied(self._resources)
@@ -203,23 +203,12 @@ def root_mean_square(array: Array) -> float:
     return math.sqrt(finite @ finite / max(finite.size, 1))
 
 
-def draws(op: Op) -> bool:
-    """Whether the op, or one inside it, gives other results from run to run."""
-    return any(
-        each.definition.effect is not Effect.PURE
-        and each.definition.name != "tfl.state_tensor"
-        and not tf.is_assertion(each)
-        and not any(value.dtype.is_handle for value in each.operands + each.results)
-        for each in (op, *op.walk())
-    )
-
-
 def random_values(function: Function) -> set[Value]:
     """What depends on a random op, and so differs from run to run. That may be a variable."""
     random: set[Value] = set()
     for op in function.body:
         ops = [op, *op.walk()]
-        if draws(op) or any(operand in random for each in ops for operand in each.operands):
+        if tf.draws(op) or any(operand in random for each in ops for operand in each.operands):
             random.update(op.results, [each.operands[0] for each in ops if _is_write(each)])
     return random
 

@@ -20,7 +20,7 @@ from tflower.engines.checking import differences
 from tflower.engines.checking.comparing import Budget, Comparator, Pair
 from tflower.engines.checking.differences import Comparison
 from tflower.engines.checking.evidence import VARIES, Branch, Evidence, Flow
-from tflower.engines.checking.reference import draws, has_resource, random_values, unchanged, writes
+from tflower.engines.checking.reference import has_resource, random_values, unchanged, writes
 from tflower.engines.checking.steering import Run, Steering
 from tflower.engines.checking.trials import Trial, Trials
 from tflower.errors import InvalidModel, TflowerError
@@ -330,7 +330,7 @@ class SignatureCheck:
                 if got is None:
                     raise TflowerError("the file keeps this state in another form")
                 return pinned.setdefault(value, got)
-            if value in self.random and (draws(op) or not loose.isdisjoint(op.all_operands())):
+            if value in self.random and (tf.draws(op) or not loose.isdisjoint(op.all_operands())):
                 if got is None:
                     loose.add(value)
                     return array
