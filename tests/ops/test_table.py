@@ -11,7 +11,7 @@ from tests.ops.table import all_cases
 from tests.oracle import assert_matches
 from tests.runtimes import TARGETS, engine_for
 from tflower import readers
-from tflower.engines.compare import random_values
+from tflower.engines.checking.reference import random_values
 from tflower.ir import UnsupportedModel
 
 CASES = all_cases()

@@ -12,13 +12,12 @@ from tflower import progress
 from tflower.engines import Engine, Feed
 from tflower.engines.checking.comparing import Budget, Pair
 from tflower.engines.checking.evidence import Evidence
-from tflower.engines.checking.reference import random_values
 from tflower.engines.checking.signature import Mismatch, SignatureCheck
 from tflower.engines.feeds import BadFeed
 from tflower.ir import Module, dtypes
 from tflower.ir.diagnostics import first_few
 
-__all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare", "random_values"]
+__all__ = ["Budget", "Mismatch", "NoEvidence", "Verified", "compare"]
 
 # Work is counted in elements that the evaluator computes, so that the trials hardly depend on the machine.
 _CHEAP = 3e7  # up to this much is spent on trying every scale, whatever the evidence

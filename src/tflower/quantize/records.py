@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tflower import engines
 from tflower.engines import Feed
-from tflower.engines.checking.comparing import Budget
-from tflower.engines.checking.reference import Ranges
 from tflower.errors import MALFORMED, InvalidModel
 from tflower.formats.tflite_file import TfliteFile
 from tflower.ir import Array, Module
 from tflower.ir.dtypes import QuantizedType
+
+if TYPE_CHECKING:
+    from tflower.engines.checking.comparing import Budget
+    from tflower.engines.checking.reference import Ranges
 
 NAME = "tflower_quantization"
 _GRAINS = {"float16": 5e-4, "int4": 0.08}  # the relative error of a product, where it is not that of int8
@@ -41,6 +43,8 @@ class Record(NamedTuple):
 
     def budget(self, path: str, max_error: float | None) -> Budget:
         """What verifying allows. Only a file with ranges found at run time is right for inputs of any scale."""
+        from tflower.engines.checking.comparing import Budget  # which quantizing alone does not need
+
         is_calibrated = self.mode not in ("float16", "dynamic", "int4")
         limit = self.max_error if max_error is None else max_error
         on_noise = _FLOAT16_ERROR if self.mode == "float16" and max_error is None else Budget().on_noise

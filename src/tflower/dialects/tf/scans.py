@@ -79,9 +79,11 @@ def scan_step(op: Op, index: Extent, states: Sequence[Value]) -> list[Value]:
 
 def is_short(length: Value, body: Block) -> bool:
     """Whether a loop is better as straight code. That runs small cells twice as fast, but makes the file larger."""
+    if length.item is None:
+        return False
+    if length.item == 1:
+        return True
     work = sum(not op.definition.is_constant for op in body.walk())
-    if length.item is None or length.item == 1:
-        return length.item is not None
     # Each copy of a seeded draw would start its stream anew.
     return 0 < length.item * work <= _MOST_UNROLLED_OPS and not any(map(tf.draws, body))
 

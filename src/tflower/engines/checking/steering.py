@@ -63,6 +63,7 @@ _LAYERS: dict[OpDef[Any], _Inverse] = {
     tf.Tanh: lambda y, xs, i: np.arctanh(np.clip(y, -0.9999, 0.9999)),
     tf.Sigmoid: lambda y, xs, i: -np.log(1 / np.clip(y, 1e-4, 0.9999) - 1),
 }
+_INVERSES = _SCALINGS | _LAYERS
 _JOINS = (tf.ConcatV2, tf.Pack)
 _MOVES = (
     tf.Identity, tf.Reshape, tf.ExpandDims, tf.Squeeze, tf.Transpose, tf.StridedSlice, tf.Slice, tf.Unpack, tf.Split,
@@ -74,7 +75,7 @@ _COMPARISONS = {tf.Greater: 1, tf.GreaterEqual: 1, tf.Less: -1, tf.LessEqual: -1
 _BOUNDS = (tf.Maximum, tf.Minimum, tf.ClipByValue)
 _GATHERS = (tf.GatherV2, tf.Gather, tf.ResourceGather)
 _LOOKUPS = (tf.LookupTableFind, tf.LookupTableFindV2)
-_UNDONE = frozenset([*_SCALINGS, *_LAYERS, *_MOVES, *_REDUCTIONS, *_COMPARISONS, tf.MatMul])
+_UNDONE = frozenset([*_INVERSES, *_MOVES, *_REDUCTIONS, *_COMPARISONS, tf.MatMul])
 
 
 class Steering:
@@ -269,7 +270,7 @@ class Steering:
             if side := _COMPARISONS[definition]:
                 return np.asarray(other + step * side * (2 * target - 1) * (1 - 2 * index))
             return np.asarray(other + step * (1 - target if definition is tf.Equal else target))
-        return (_SCALINGS | _LAYERS)[definition](target, [each.astype(float) for each in operands], index)
+        return _INVERSES[definition](target, [each.astype(float) for each in operands], index)
 
 
 def _is_numeric(value: Value) -> bool:

@@ -130,5 +130,4 @@ def avoid(module: Module) -> None:
                 sums = tfl.fully_connected(*op.operands, **attributes, types=[op.result.type])
                 clamped = clamp(sums, types=[op.result.type])
             clamped.name = op.result.name
-            op.result.replace_uses(clamped)
-            op.erase()
+            op.replace_with([clamped])

@@ -16,14 +16,16 @@ from tflower.ir import Builder, Effect, Module, Op, Type, Value, const, dtypes
 def announce_new_shapes(module: Module) -> None:
     """This follows every rewrite: the ops that it adds have no users."""
     ops = module.walk()
+    reshapes = [op for op in ops if op.definition is tfl.reshape and _has_choice(op.result.type)]
+    if not reshapes:
+        return
     steady = from_shapes(ops)  # these only change once a tensor has been resized, which LiteRT does notice
     announced: set[tuple[object, Value]] = set()
-    for op in ops:
-        if op.definition is tfl.reshape and _has_choice(op.result.type):
-            shape = op.operands[1]
-            if shape.tensor is None and shape not in steady and (op.block, shape) not in announced:
-                announced.add((op.block, shape))
-                _announce(shape, op)
+    for op in reshapes:
+        shape = op.operands[1]
+        if shape.tensor is None and shape not in steady and (op.block, shape) not in announced:
+            announced.add((op.block, shape))
+            _announce(shape, op)
 
 
 def from_shapes(ops: Iterable[Op]) -> set[Value]:
